@@ -1,0 +1,76 @@
+"""Predict the rating a person would give an item."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from foretaste import datasets
+    from foretaste.data.attributes import read_attributes
+    from foretaste.data.ratings import Ratings
+    from foretaste.data.reading import read_ratings
+    from foretaste.errors import ForetasteError, ForetasteWarning
+    from foretaste.evaluation.comparison import evaluate
+    from foretaste.evaluation.tuning import tune
+    from foretaste.kernels.threads import set_threads
+    from foretaste.models.bayes import BayesianFactors
+    from foretaste.models.bias import Bias
+    from foretaste.models.catalog import load
+    from foretaste.models.factors import LatentFactors
+    from foretaste.models.knn import ItemKNN, UserKNN
+    from foretaste.models.mean import Mean
+    from foretaste.models.svd import TruncatedSVD
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BayesianFactors",
+    "Bias",
+    "ForetasteError",
+    "ForetasteWarning",
+    "ItemKNN",
+    "LatentFactors",
+    "Mean",
+    "Ratings",
+    "TruncatedSVD",
+    "UserKNN",
+    "datasets",
+    "evaluate",
+    "load",
+    "read_attributes",
+    "read_ratings",
+    "set_threads",
+    "tune",
+]
+
+# Names are imported on first use, so that `foretaste --help` loads neither Numba nor Polars.
+_HOMES = {
+    "BayesianFactors": "models.bayes",
+    "Bias": "models.bias",
+    "ForetasteError": "errors",
+    "ForetasteWarning": "errors",
+    "ItemKNN": "models.knn",
+    "LatentFactors": "models.factors",
+    "Mean": "models.mean",
+    "Ratings": "data.ratings",
+    "TruncatedSVD": "models.svd",
+    "UserKNN": "models.knn",
+    "evaluate": "evaluation.comparison",
+    "load": "models.catalog",
+    "read_attributes": "data.attributes",
+    "read_ratings": "data.reading",
+    "set_threads": "kernels.threads",
+    "tune": "evaluation.tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("foretaste.datasets")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foretaste' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"foretaste.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

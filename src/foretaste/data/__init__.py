@@ -1,0 +1,1 @@
+"""Ratings, their ids, and the reader that builds them from files and frames."""

@@ -1,0 +1,139 @@
+"""The one mapping between ids and row numbers."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from foretaste.errors import ForetasteError
+
+UNKNOWN = -1
+
+_PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,18})(\.0+)?")
+
+
+class Ids:
+    """The sorted ids of the users or of the items: all 64-bit integers, or all text.
+
+    `7`, `"7"` and `7.0` find the same row, and `"007"` finds another. Looking up anything but a
+    Polars series stays clear of Polars, whose threads hang in a forked process.
+    """
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        """`values` is sorted and distinct, of dtype int64 or object (holding `str`)."""
+        self.values = values
+        self.is_text = values.dtype == object
+        values.flags.writeable = False
+
+    @classmethod
+    def encode(cls, column: pl.Series) -> tuple["Ids", NDArray[np.int32]]:
+        """The distinct ids of an Int64 or String column without nulls, and each entry's row."""
+        ids = cls(column.unique().sort().to_numpy())
+        return ids, ids.rows(column)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ids, (self.values,)
+
+    def row(self, id: Any) -> int:
+        """The row of one id, or `UNKNOWN`."""
+        if type(id) is int or type(id) is str:
+            row = self._rows_by_id.get(id)
+            if row is not None:
+                return row
+        return self._rows_by_id.get(self._in_own_type(id), UNKNOWN)
+
+    def rows(self, ids: Iterable[Any]) -> NDArray[np.int32]:
+        """The row of each id, or `UNKNOWN`."""
+        if isinstance(ids, pl.Series):
+            if self.is_text and ids.dtype == pl.String and not ids.has_nulls():
+                rows = ids.cast(self._enum, strict=False).to_physical()
+                return rows.cast(pl.Int32).fill_null(UNKNOWN).to_numpy(writable=True)
+            ids = ids.to_numpy() if ids.dtype.is_integer() and not ids.has_nulls() else list(ids)
+        elif hasattr(ids, "__array__"):
+            ids = np.asarray(ids)
+        if isinstance(ids, np.ndarray):
+            if ids.ndim != 1:
+                raise ForetasteError(f"Ids must come as one column, not in shape {ids.shape}.")
+            if not self.is_text and ids.dtype.kind in "iu" and np.can_cast(ids.dtype, np.int64):
+                return self._integer_rows(ids.astype(np.int64, copy=False))
+            ids = ids.tolist()
+        return np.fromiter(map(self.row, ids), np.int32)
+
+    def series(self, name: str, rows: NDArray[Any] | None = None) -> pl.Series:
+        """The ids of the given rows, or all of them, as a column."""
+        if not self.is_text:
+            return pl.Series(name, self.values if rows is None else self.values[rows])
+        return (self._text if rows is None else self._text.gather(rows)).alias(name)
+
+    def take(self, kept: NDArray[np.bool_]) -> "Ids":
+        return Ids(self.values[kept])
+
+    def union(self, other: "Ids") -> "Ids":
+        """These ids and the other's. Integers become text if that is the only way to hold both."""
+        new = other.values[self.rows(other.values) == UNKNOWN].tolist()
+        if not new:
+            return self
+        converted = [self._in_own_type(id) for id in new]
+        if not self.is_text and None not in converted:
+            return Ids(np.union1d(self.values, np.array(converted, np.int64)))
+        return Ids(np.array(sorted(map(str, [*self.values.tolist(), *new])), object))
+
+    def _in_own_type(self, id: Any) -> int | str | None:
+        """The id as this side would store it, or `None` if it cannot."""
+        plain = plain_id(id)
+        if self.is_text:
+            return str(plain)
+        if isinstance(plain, str):
+            if not (match := _PLAIN_INTEGER.fullmatch(plain)):
+                return None
+            plain = int(match[1])
+        return plain if -(2**63) <= plain < 2**63 else None
+
+    def _integer_rows(self, ids: NDArray[np.int64]) -> NDArray[np.int32]:
+        if self._table is not None:
+            return self._table.take(ids - (self.values[0] - 1), mode="clip")
+        rows = np.searchsorted(self.values, ids).clip(max=len(self) - 1).astype(np.int32)
+        return np.where(self.values[rows] == ids, rows, np.int32(UNKNOWN))
+
+    @cached_property
+    def _table(self) -> NDArray[np.int32] | None:
+        """Rows by position, between two `UNKNOWN` ends, when the ids are dense enough."""
+        low, high = int(self.values[0]), int(self.values[-1])
+        if high - low > 16 * len(self) + 1_000_000 or max(-low, high) > 2**62:
+            return None
+        table = np.full(high - low + 3, UNKNOWN, np.int32)
+        table[self.values - (low - 1)] = np.arange(len(self))
+        return table
+
+    @cached_property
+    def _rows_by_id(self) -> dict[Any, int]:
+        return dict(zip(self.values.tolist(), range(len(self)), strict=True))
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        return pl.Series(self.values.tolist(), dtype=pl.String)
+
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self._text)
+
+
+def plain_id(id: Any) -> int | str:
+    """Any id as an integer or as text."""
+    if isinstance(id, str):
+        return str(id)
+    if isinstance(id, Integral):
+        return int(id)
+    if id is None or str(id) in ("nan", "<NA>", "NaT"):
+        raise ForetasteError(f"An id is missing ({id}). Every pair needs a user and an item.")
+    if isinstance(id, Real) and float(id).is_integer():
+        return int(float(id))
+    return str(id)

@@ -1,0 +1,104 @@
+"""The immutable table of ratings that every model learns from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from foretaste.data.ids import Ids
+from foretaste.kernels.grouping import Rows, group, starts_from, transpose
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """Ratings of items by users, each pair at most once. `read_ratings` makes them.
+
+    They are held sorted by user and then item, so the order of the input cannot change a result.
+    """
+
+    users: Ids
+    items: Ids
+    by_user: Rows  # values are float32 where that is exact, and float64 otherwise
+    scale: tuple[float, float]
+    times: NDArray[np.int64] | None = None  # Unix seconds, in the order of by_user
+    positions: NDArray[np.uint32] | None = None  # ranks the entries in input order, if it differs
+
+    @classmethod
+    def from_rows(
+        cls,
+        users: Ids,
+        items: Ids,
+        user_rows: NDArray[Any],
+        item_rows: NDArray[Any],
+        values: NDArray[Any],
+        scale: tuple[float, float],
+        times: NDArray[np.int64] | None = None,
+    ) -> "Ratings":
+        """Sort distinct pairs, given as 32-bit row numbers."""
+        by_item = group(item_rows, len(items), user_rows, np.arange(len(values), dtype=np.uint32))
+        order = transpose(by_item, len(users))
+        narrow = values.astype(np.float32, copy=False)
+        values = narrow if np.array_equal(narrow, values) else values
+        times = None if times is None else times[order.values]
+        return cls(
+            users, items, order.with_values(values[order.values]), scale, times, order.values
+        )
+
+    def __len__(self) -> int:
+        return len(self.by_user.values)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Ratings: {len(self):,} ratings, {self.n_users:,} users, {self.n_items:,} items, "
+            f"scale {self.scale[0]:g} to {self.scale[1]:g}>"
+        )
+
+    @property
+    def n_users(self) -> int:
+        return len(self.users)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def item_counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.by_user.partners, minlength=self.n_items)
+
+    def to_frame(self) -> pl.DataFrame:
+        """The columns user, item, rating and, if known, time (Unix seconds), in input order."""
+        order = slice(None) if self.positions is None else np.argsort(self.positions)
+        columns = [
+            self.users.series("user", self.by_user.owners()[order]),
+            self.items.series("item", self.by_user.partners[order]),
+            pl.Series("rating", self.by_user.values[order].astype(np.float64)),
+        ]
+        if self.times is not None:
+            columns.append(pl.Series("time", self.times[order]))
+        return pl.DataFrame(columns)
+
+    def where(self, kept: NDArray[np.bool_]) -> "Ratings":
+        """The entries marked in a mask over `by_user`. Ids stay, even those left with nothing."""
+        starts, partners, values = self.by_user
+        entries = np.flatnonzero(kept)
+        return replace(
+            self,
+            by_user=Rows(np.searchsorted(entries, starts), partners[entries], values[entries]),
+            times=None if self.times is None else self.times[entries],
+            positions=None if self.positions is None else self.positions[entries],
+        )
+
+    def subset(self, kept: NDArray[np.bool_]) -> "Ratings":
+        """The entries marked in a mask over `by_user`, with only the ids that they use."""
+        part = self.where(kept)
+        counts, used_items = part.by_user.counts, part.item_counts > 0
+        partners = (np.cumsum(used_items) - 1).astype(np.uint32)[part.by_user.partners]
+        return replace(
+            part,
+            users=self.users.take(counts > 0),
+            items=self.items.take(used_items),
+            by_user=Rows(starts_from(counts[counts > 0]), partners, part.by_user.values),
+        )

@@ -1,0 +1,1 @@
+"""Compiled functions over plain arrays. They know row numbers, never ids."""

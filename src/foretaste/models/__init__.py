@@ -1,0 +1,1 @@
+"""The models, and what they share: predicting, ranking, explaining and storage."""
