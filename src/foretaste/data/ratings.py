@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from foretaste.data import splits
 from foretaste.data.ids import Ids
 from foretaste.kernels.grouping import Rows, group, starts_from, transpose
 
@@ -79,6 +80,34 @@ class Ratings:
         if self.times is not None:
             columns.append(pl.Series("time", self.times[order]))
         return pl.DataFrame(columns)
+
+    def split(
+        self,
+        kind: str = "random",
+        *,
+        test_size: float = 0.1,
+        seed: int = 0,
+        n: int | None = None,
+        at: Any = None,
+    ) -> tuple["Ratings", "Ratings"]:
+        """A training part and a test part, which together hold every rating once.
+
+        The test part of each kind:
+
+        - `random`: a share `test_size` of all ratings.
+        - `user`: that share of each user's ratings.
+        - `last`: each user's latest `n` ratings (1 by default).
+        - `time`: everything from the time `at` on, or else the latest share `test_size`.
+
+        `user` and `last` leave every user at least one training rating.
+        """
+        test = splits.held_out(self, kind, test_size, seed, n, at)
+        return self.subset(~test), self.subset(test)
+
+    def folds(self, n: int = 5, *, seed: int = 0) -> list[tuple["Ratings", "Ratings"]]:
+        """`n` pairs of training and test parts. Every rating is in exactly one test part."""
+        numbers = splits.fold_numbers(self, n, seed)
+        return [(self.subset(numbers != fold), self.subset(numbers == fold)) for fold in range(n)]
 
     def where(self, kept: NDArray[np.bool_]) -> "Ratings":
         """The entries marked in a mask over `by_user`. Ids stay, even those left with nothing."""
