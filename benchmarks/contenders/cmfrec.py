@@ -1,0 +1,69 @@
+"""cmfrec, from a float32 COO matrix."""
+
+from typing import Any
+
+from benchmarks.harness import splits
+from benchmarks.harness.timing import best_of, per_call, threads
+
+
+def bias(regularization: float) -> dict[str, float]:
+    from cmfrec import MostPopular
+
+    return _fit(lambda: MostPopular(user_bias=True, lambda_=regularization, use_float=True))
+
+
+def als(exact: bool) -> dict[str, float]:
+    return _fit(lambda: _factors(use_cg=not exact))
+
+
+def predict_many() -> dict[str, float]:
+    train, test = splits.pandas_frames()
+    model = _factors().fit(train.set_axis(["UserId", "ItemId", "Rating"], axis=1))
+    users, items = test["user"].to_numpy(), test["item"].to_numpy()
+    return {"seconds": best_of(lambda: model.predict(users, items))[0]}
+
+
+def predict_one() -> dict[str, float]:
+    model, _, test = _fitted_for_single_calls()
+    return {"seconds": per_call(model.predict, test.sample_pairs())}
+
+
+def top_ten_all() -> dict[str, float]:
+    model, train, _ = _fitted_for_single_calls()
+    rated = train.matrix().tolil().rows
+
+    def work() -> list[Any]:
+        return [model.topN(user, n=10, exclude=items) for user, items in enumerate(rated)]
+
+    return {"seconds": best_of(work)[0]}
+
+
+def _factors(**settings: Any) -> Any:
+    from cmfrec import CMF
+
+    return CMF(
+        k=64,
+        niter=10,
+        lambda_=0.06,
+        scale_lam=True,
+        finalize_chol=False,
+        nthreads=threads(),
+        verbose=False,
+        **settings,
+    )
+
+
+def _fit(make_model: Any) -> dict[str, float]:
+    train, test = splits.indexed()
+    matrix = train.matrix()
+    seconds, model = best_of(lambda: make_model().fit(matrix))
+    predictions = model.predict(test.users, test.items)
+    error = splits.peer_rmse(predictions, test.ratings, train.ratings.mean())
+    return {"seconds": seconds, "rmse": error}
+
+
+def _fitted_for_single_calls() -> tuple[Any, splits.Indexed, splits.Indexed]:
+    train, test = splits.indexed()
+    model = _factors().fit(train.matrix())
+    model.nthreads = 1  # starting threads for each call costs more than it saves
+    return model, train, test

@@ -1,0 +1,86 @@
+"""foretaste, from `Ratings`, through its public interface and with raw ids."""
+
+import json
+import sys
+from typing import Any
+
+import foretaste as ft
+from benchmarks.harness import splits
+from benchmarks.harness.timing import best_of, best_of_command, per_call
+
+# What the installed `foretaste` script does, with the package that this process sees.
+COMMAND = sys.executable, "-c", "from foretaste.cli import main; main()"
+ALS = {"factors": 64, "iterations": 10, "regularization": 0.06, "penalty": "count"}
+
+
+def fit(name: str, **settings: Any) -> dict[str, float]:
+    train, test = splits.polars_frames()
+    seconds, model = best_of(
+        lambda ratings: getattr(ft, name)(**settings).fit(ratings),
+        lambda: ft.read_ratings(train),
+        warm_up=True,
+    )
+    return {"seconds": seconds, "rmse": rmse(model, test)}
+
+
+def fit_and_predict(name: str, **settings: Any) -> dict[str, float]:
+    train, test = splits.polars_frames()
+    users, items = _columns(test)
+    seconds, predictions = best_of(
+        lambda ratings: getattr(ft, name)(**settings).fit(ratings).predict(users, items),
+        lambda: ft.read_ratings(train),
+        warm_up=True,
+    )
+    return {"seconds": seconds, "rmse": splits.rmse(predictions, test["rating"])}
+
+
+def whole_process() -> dict[str, float]:
+    train, test = splits.CSV_FILES
+    options = "--test", test, "--model", "factors", "--format", "json"
+    seconds, printed = best_of_command(*COMMAND, "evaluate", train, *options)
+    return {"seconds": seconds, "rmse": json.loads(printed)[0]["rmse"]}
+
+
+def predict_many() -> dict[str, float]:
+    model, users, items = _fitted_factors()
+    return {"seconds": best_of(lambda: model.predict(users, items), warm_up=True)[0]}
+
+
+def predict_one() -> dict[str, float]:
+    model, users, items = _fitted_factors()
+    return {"seconds": per_call(model.predict, splits.sample_pairs(users, items))}
+
+
+def top_ten_all(by: str) -> dict[str, float]:
+    model, _, _ = _fitted_factors()
+    return {"seconds": best_of(lambda: model.recommend(n=10, by=by), warm_up=True)[0]}
+
+
+def top_ten_one() -> dict[str, float]:
+    model, users, items = _fitted_factors()
+    calls = splits.sample_pairs(users, items)
+    return {"seconds": per_call(lambda user, _: model.recommend(user, 10, by="rating"), calls)}
+
+
+def knn_top_ten_all() -> dict[str, float]:
+    ratings = ft.read_ratings(splits.polars_frames()[0])
+    seconds, _ = best_of(
+        lambda model: model.recommend(n=10, by="rating"),
+        lambda: ft.ItemKNN(k=40, centering="mean").fit(ratings),
+        warm_up=True,
+    )
+    return {"seconds": seconds}
+
+
+def rmse(model: Any, test: Any) -> float:
+    """The error on a frame of ratings, whose times the model is not told."""
+    return splits.rmse(model.predict(*_columns(test)), test["rating"])
+
+
+def _fitted_factors() -> tuple[Any, ...]:
+    train, test = splits.polars_frames()
+    return ft.LatentFactors(**ALS).fit(train), *_columns(test)
+
+
+def _columns(test: Any) -> tuple[Any, Any]:
+    return test["user"].to_numpy(), test["item"].to_numpy()

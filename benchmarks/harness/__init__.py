@@ -1,0 +1,1 @@
+"""What every suite shares: processes, timing, data, tables and the page."""

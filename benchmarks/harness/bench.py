@@ -1,0 +1,76 @@
+"""Runs each measurement in a fresh process, in our environment or in the peers'."""
+
+import json
+import os
+import pickle
+import platform
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchmarks import ROOT
+from benchmarks.harness import peers
+
+Result = dict[str, Any]
+
+THREAD_VARIABLES = (
+    "FORETASTE_THREADS",
+    "LK_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+)
+# Each of these would slow a library down for no fault of its own.
+HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
+
+
+@dataclass
+class Bench:
+    """One run of one suite: the options given, and the versions of what it has used.
+
+    A measurement is a module-level function, or a `partial` of one, that returns a dict of JSON
+    values. The result gains `peak_bytes`.
+    """
+
+    threads: int = 2
+    seeds: int = 3
+    only: str | None = None  # "ours" or "peers"
+    all_peers: bool = False
+    jobs: frozenset[str] = frozenset()  # empty for all
+    peer_python: str = sys.executable
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def ours(self, measurement: Callable[[], Result], **variables: str) -> Result:
+        """Run a measurement of foretaste, with any further environment variables."""
+        from foretaste import __version__  # here, since the peers import this module too
+
+        self.versions |= {name: version(name) for name in ("numba", "numpy", "polars")}
+        self.versions |= {"foretaste": __version__, "Python": platform.python_version()}
+        return self._run(sys.executable, measurement, variables)
+
+    def peer(self, package: str, measurement: Callable[[], Result]) -> Result:
+        """Run a measurement among the peers. Its module must import without foretaste or Polars."""
+        python = peers.python(self.peer_python)
+        self.versions[package] = peers.pinned_version(package)
+        self.versions["peers' Python"] = peers.python_version(python)
+        return self._run(python, measurement, {})
+
+    def _run(self, python: str, measurement: Callable[[], Result], extra: dict[str, str]) -> Result:
+        variables = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
+        variables |= dict.fromkeys(THREAD_VARIABLES, str(self.threads)) | extra
+        with TemporaryDirectory() as folder:
+            result = Path(folder, "result.json")
+            subprocess.run(
+                [python, "-m", "benchmarks.harness.worker", result],
+                input=pickle.dumps(measurement),
+                stdout=sys.stderr,
+                cwd=ROOT,
+                env=variables,
+                check=True,
+            )
+            return json.loads(result.read_text())

@@ -1,0 +1,54 @@
+"""What a suite returns, and how figures are written in it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    """Rows of finished text, keyed by column. A row may leave columns out."""
+
+    caption: str
+    rows: list[dict[str, str]]
+
+
+class Point(NamedTuple):
+    """One fit on ml-1m, for the chart of RMSE against time."""
+
+    job: str
+    library: str
+    seconds: float
+    rmse: float
+
+
+@dataclass
+class Section:
+    """A suite's part of the page. `method` is Markdown."""
+
+    title: str
+    method: str
+    tables: list[Table]
+    points: list[Point] = field(default_factory=list)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
+        if seconds < 999.5 * size:
+            return f"{_three_digits(seconds / size)} {unit}"
+    return f"{_three_digits(seconds)} s"
+
+
+def megabytes(count: float) -> str:
+    return f"{_three_digits(count / 1e6)} MB"
+
+
+def times(ratio: float) -> str:
+    return f"{_three_digits(ratio)}×"
+
+
+def target(text: str, met: bool) -> dict[str, str]:
+    """The last two cells of a row that has a target."""
+    return {"Target": text, "Result": "met" if met else "**missed**"}
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -1,0 +1,107 @@
+"""The benchmark harness's arithmetic and plumbing. Nothing here is timed against a target."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+
+import benchmarks
+from benchmarks.__main__ import discover, select
+from benchmarks.accuracy import interval_quality
+from benchmarks.harness import page, peers, timing
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.jobs import Ours, judge
+from benchmarks.harness.section import Point, Section, Table, duration
+from benchmarks.usage import most_rated, ndcg
+
+
+@pytest.mark.parametrize(
+    ("seconds", "rmse", "result"),
+    [(1, 0.84, "met"), (1.1, 0.84, "**missed**"), (0.1, 0.86, "**missed**")],
+)
+def test_a_target_needs_every_speedup_and_the_rmse(seconds, rmse, result):
+    entry = Ours(dict, {"a": 5, "b": 20}, rmse=0.85)
+    theirs = {"a": {"seconds": 8}, "b": {"seconds": 20}}
+    assert judge(entry, {"seconds": seconds, "rmse": rmse}, theirs)["Result"] == result
+
+
+def test_no_verdict_without_the_peer_in_the_same_run():
+    assert judge(Ours(dict, {"a": 5}), {"seconds": 1}, {}) == {}
+
+
+@pytest.mark.parametrize(
+    ("clock", "warm_up", "best"),
+    [([6], False, 6), ([2, 1, 3], False, 1), ([0.5, 7], True, 7), ([0.01] * 20, False, 0.01)],
+)
+def test_short_work_is_repeated_and_long_work_is_not(monkeypatch, clock, warm_up, best):
+    remaining = iter(clock)
+    monkeypatch.setattr(timing, "timed", lambda work: (next(remaining), work()))
+    assert timing.best_of(lambda: "done", warm_up=warm_up) == (best, "done")
+    assert list(remaining) == []
+
+
+def test_a_measurement_has_its_own_peak_memory():
+    ballast = np.ones(25_000_000)
+    result = Bench().ours(partial(dict, answer=42))
+    assert result["answer"] == 42
+    assert 1e6 < result["peak_bytes"] < ballast.nbytes
+
+
+def test_a_new_file_is_a_new_suite(tmp_path, monkeypatch):
+    (tmp_path / "extra.py").write_text("ORDER = 0\nJOBS = {'odd': 1}\ndef run(bench): ...\n")
+    monkeypatch.setattr(benchmarks, "__path__", [*benchmarks.__path__, str(tmp_path)])
+    suites = discover()
+    assert next(iter(suites)) == "extra"
+    assert select(suites, ["odd", "race"]) == {"extra": {"odd"}, "race": set()}
+    assert select(suites, []).keys() == suites.keys()
+    with pytest.raises(SystemExit, match="nonsense"):
+        select(suites, ["nonsense"])
+
+
+def test_a_rerun_replaces_only_its_own_section(tmp_path):
+    bench = Bench(versions={"peer": "1.2"})
+    points = [Point("ALS", "foretaste", 0.1, 0.84), Point("ALS", "peer", 1, 0.85)]
+    rows = [{"Library": "peer"}, {"Library": "foretaste", "Result": "**missed**"}]
+    page.record("one", Section("Stale", "", []), bench, tmp_path)
+    page.record("two", Section("Second", "How.", [Table("", rows)], points), bench, tmp_path)
+    page.record("one", Section("First", "", []), bench, tmp_path)
+    page.build(["one", "never-run", "two"], tmp_path, tmp_path / "page.md")
+
+    text = (tmp_path / "page.md").read_text(encoding="utf-8")
+    assert "Stale" not in text
+    assert text.index("## First") < text.index("## Second")
+    assert "| peer |  |\n| foretaste | **missed** |" in text
+    assert "peer 1.2" in text
+    assert ">peer<" in (tmp_path / page.CHART).read_text(encoding="utf-8")
+
+
+def test_an_old_python_is_refused_before_anything_is_installed(tmp_path, monkeypatch):
+    monkeypatch.setattr(peers, "ENVIRONMENT", tmp_path / "peers")
+    monkeypatch.setattr(peers, "OLDEST_PYTHON", (99, 0))
+    with pytest.raises(SystemExit, match="--peer-python"):
+        peers.python(Bench.peer_python)
+    assert not peers.ENVIRONMENT.exists()
+
+
+def test_durations():
+    figures = [duration(seconds) for seconds in (3.04e-6, 0.0318, 0.9999, 119.2)]
+    assert figures == ["3.04 µs", "31.8 ms", "1 s", "119 s"]
+
+
+def test_ndcg_and_popularity_by_hand():
+    train = pl.DataFrame({"user": [1, 2, 3, 2, 3, 3], "item": list("aaabbc")})
+    ranked = most_rated(train, pl.Series("user", [1, 2]))
+    assert ranked.rows() == [(1, "b", 1), (1, "c", 2), (2, "c", 1)]
+    # User 1 finds one of two hits, in second place; user 2 finds none.
+    hits = pl.DataFrame({"user": [1, 1, 2], "item": list("czb")})
+    second = 1 / np.log2(3)
+    assert ndcg(ranked, hits) == pytest.approx(second / (1 + second) / 2)
+
+
+def test_interval_quality_by_hand():
+    half_widths = np.array([2, 0.5, 1, 1, 1])
+    predicted = pl.DataFrame({"prediction": [3.0] * 5, "low": 3 - half_widths})
+    predicted = predicted.with_columns(high=3 + half_widths)
+    quality = interval_quality(predicted, pl.Series([5.0, 4, 3, 3, 2]))
+    assert quality == {"coverage": 0.8, "narrowest": 1, "widest": 2}
