@@ -84,7 +84,11 @@ def _parser(suites: dict[str, ModuleType]) -> ArgumentParser:
     add("--all-peers", action="store_true", help="also time the peers that no target names")
     add("--seeds", type=int, default=Bench.seeds, help="seeds to average accuracy over (3)")
     add("--threads", type=int, default=Bench.threads, help="threads for every library (2)")
-    add("--peer-python", default=Bench.peer_python, help="Python 3.12.5 or later, for .venv-peers")
+    add(
+        "--peer-python",
+        default=Bench.peer_python,
+        help="to install the peers with; 3.12.5+ for LensKit",
+    )
     add("--page-only", action="store_true", help="rebuild the page from the recorded results")
     return parser
 

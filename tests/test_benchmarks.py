@@ -76,12 +76,11 @@ def test_a_rerun_replaces_only_its_own_section(tmp_path):
     assert ">peer<" in (tmp_path / page.CHART).read_text(encoding="utf-8")
 
 
-def test_an_old_python_is_refused_before_anything_is_installed(tmp_path, monkeypatch):
-    monkeypatch.setattr(peers, "ENVIRONMENT", tmp_path / "peers")
-    monkeypatch.setattr(peers, "OLDEST_PYTHON", (99, 0))
-    with pytest.raises(SystemExit, match="--peer-python"):
-        peers.python(Bench.peer_python)
-    assert not peers.ENVIRONMENT.exists()
+def test_an_unsuitable_python_is_refused_before_anything_is_installed(tmp_path):
+    environment = peers.Environment(tmp_path / "peers", tmp_path, "It needs Python 99", (99,))
+    with pytest.raises(SystemExit, match=r"needs Python 99.*--peer-python"):
+        peers.python(environment, Bench.peer_python)
+    assert not environment.folder.exists()
 
 
 def test_durations():

@@ -55,8 +55,9 @@ class Bench:
 
     def peer(self, package: str, measurement: Callable[[], Result]) -> Result:
         """Run a measurement among the peers. Its module must import without foretaste or Polars."""
-        python = peers.python(self.peer_python)
-        self.versions[package] = peers.pinned_version(package)
+        environment = peers.home_of(package)
+        python = peers.python(environment, self.peer_python)
+        self.versions[package] = environment.pins()[package]
         self.versions["peers' Python"] = peers.python_version(python)
         return self._run(python, measurement, {})
 

@@ -1,30 +1,62 @@
-"""The peers' own environment, which keeps them from becoming dependencies."""
+"""The peers' own environments, which keep them from becoming dependencies."""
 
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from benchmarks import ROOT
 
-ENVIRONMENT = ROOT / ".venv-peers"
-REQUIREMENTS = ROOT / "benchmarks" / "peers.txt"
-OLDEST_PYTHON = (3, 12, 5)
+
+@dataclass(frozen=True)
+class Environment:
+    folder: Path
+    requirements: Path
+    need: str
+    oldest_python: tuple[int, ...] = (3, 11)
+    too_new_python: tuple[int, ...] = (4,)
+
+    def pins(self) -> dict[str, str]:
+        lines = self.requirements.read_text().splitlines()
+        return dict(line.split("==") for line in lines if "==" in line)
+
+
+ENVIRONMENTS = [
+    Environment(
+        ROOT / ".venv-peers",
+        ROOT / "benchmarks" / "peers.txt",
+        "LensKit needs Python 3.12.5 or later",
+        oldest_python=(3, 12, 5),
+    ),
+    Environment(
+        ROOT / ".venv-peers-myfm",
+        ROOT / "benchmarks" / "peers-myfm.txt",
+        "myFM needs Python 3.11 or 3.12",
+        too_new_python=(3, 13),
+    ),
+]
+
+
+def home_of(package: str) -> Environment:
+    return next(environment for environment in ENVIRONMENTS if package in environment.pins())
 
 
 @cache
-def python(base: str) -> str:
-    """The environment's interpreter, after making it from `base` and installing what it lacks."""
-    interpreter = ENVIRONMENT / "bin" / "python"
+def python(environment: Environment, preferred: str) -> str:
+    """The environment's interpreter, after making it and installing whatever it lacks."""
+    interpreter = environment.folder / "bin" / "python"
     if not interpreter.exists():
-        _check(base)
-        print("Installing the peers into .venv-peers. They take several GB.", file=sys.stderr)
-        subprocess.run([base, "-m", "venv", ENVIRONMENT], check=True)
+        base = _base_python(environment, preferred)
+        subprocess.run([base, "-m", "venv", environment.folder], check=True)
+
     pip = interpreter, "-m", "pip", "--disable-pip-version-check"
-    listed = subprocess.check_output([*pip, "list", "--format=freeze"], text=True)
-    missing = sorted(set(_pins()).difference(listed.lower().replace("_", "-").split()))
-    if missing and subprocess.run([*pip, "install", "--quiet", *missing], check=False).returncode:
-        sys.exit(f"Could not install the peers into {ENVIRONMENT}; pip says why above.")
+    listed = subprocess.check_output([*pip, "list", "--format=freeze"], text=True).lower().split()
+    pins = (f"{package}=={version}" for package, version in environment.pins().items())
+    if missing := [pin for pin in pins if pin not in listed]:
+        print(f"Installing {', '.join(missing)} into {environment.folder.name}", file=sys.stderr)
+        subprocess.run([*pip, "install", "--quiet", *missing], check=True)
     return str(interpreter)
 
 
@@ -34,18 +66,9 @@ def python_version(interpreter: str) -> str:
     return subprocess.check_output([interpreter, "-c", script], text=True).strip()
 
 
-def pinned_version(package: str) -> str:
-    return dict(pin.split("==") for pin in _pins())[package]
-
-
-def _pins() -> list[str]:
-    return [line for line in REQUIREMENTS.read_text().splitlines() if "==" in line]
-
-
-def _check(base: str) -> None:
-    found = python_version(base) if shutil.which(base) else None
-    if found is None or tuple(map(int, found.split("."))) < OLDEST_PYTHON:
-        sys.exit(
-            f"LensKit needs Python {'.'.join(map(str, OLDEST_PYTHON))} or later, but {base} is "
-            f"{found or 'not there'}. Name another with --peer-python, or pass --only ours."
-        )
+def _base_python(environment: Environment, preferred: str) -> str:
+    for base in filter(shutil.which, (preferred, sys.executable)):
+        version = tuple(map(int, python_version(base).split(".")))
+        if environment.oldest_python <= version < environment.too_new_python:
+            return base
+    sys.exit(f"{environment.need}. Name one with --peer-python, or pass --only ours.")
