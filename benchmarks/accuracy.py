@@ -43,7 +43,7 @@ FACTORS_TARGETS = {"ml-100k-u1": 0.925, "ml-1m": 0.847}
 ATTRIBUTES_TARGET = 0.872
 
 METHOD = """
-    Test RMSE with no settings given, as the mean over {seeds}. Only training pairs feed a model,
+    Test RMSE with no settings given, {seeds}. Only training pairs feed a model,
     and test pairs with an unseen user or item count. The `future` splits hold out the latest 10%,
     ml-100k-u1 and douban are published splits, and the rest hold out a random 10%.
 
@@ -76,7 +76,7 @@ def run(bench: Bench) -> Section:
             further,
         ),
     ]
-    seeds = "one seed" if bench.seeds == 1 else f"{bench.seeds} seeds"
+    seeds = "from one seed" if bench.seeds == 1 else f"as the mean of {bench.seeds} seeds"
     return Section("Accuracy", METHOD.format(seeds=seeds), tables)
 
 

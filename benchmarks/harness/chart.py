@@ -17,6 +17,10 @@ def draw(points: list[Point], path: Path) -> None:
         fits = [point for point in points if point.job == job]
         ours = [(fit.seconds, fit.rmse) for fit in fits if fit.library.startswith("foretaste")]
         axes.plot(*zip(*ours, strict=True), "o", color=colour, markersize=9, label=job, zorder=3)
+        for fit in fits:
+            if variant := fit.library.partition(", ")[2]:
+                place = fit.seconds, fit.rmse
+                axes.annotate(variant, place, (-9, -3), textcoords="offset points", ha="right")
         for peer in (fit for fit in fits if not fit.library.startswith("foretaste")):
             place = peer.seconds, peer.rmse
             axes.plot(*zip(ours[0], place, strict=True), color=colour, linewidth=1, alpha=0.35)
