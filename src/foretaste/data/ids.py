@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from foretaste.data.blocks import each_block, from_blocks
 from foretaste.errors import ForetasteError
 
 UNKNOWN = -1
@@ -33,8 +35,18 @@ class Ids:
     @classmethod
     def encode(cls, column: pl.Series) -> tuple["Ids", NDArray[np.int32]]:
         """The distinct ids of an Int64 or String column without nulls, and each entry's row."""
-        ids = cls(column.unique().sort().to_numpy())
-        return ids, ids.rows(column)
+        if column.dtype == pl.String or not len(column):
+            ids = cls(column.unique().sort().to_numpy())
+            return ids, ids.rows(column)
+        n, low, high = len(column), cast(int, column.min()), cast(int, column.max())
+        if high - low > 4 * n + 10_000:
+            ids = cls(column.unique().sort().to_numpy())
+            return ids, from_blocks(n, np.int32, lambda block: ids.rows(column[block]))
+        seen = np.zeros(high - low + 1, bool)
+        each_block(n, lambda block: seen.__setitem__(column[block].to_numpy() - low, True))
+        table = np.cumsum(seen, dtype=np.int32) - 1
+        rows = from_blocks(n, np.int32, lambda block: table.take(column[block].to_numpy() - low))
+        return cls(np.flatnonzero(seen) + low), rows
 
     def __len__(self) -> int:
         return len(self.values)
@@ -48,14 +60,22 @@ class Ids:
             row = self._rows_by_id.get(id)
             if row is not None:
                 return row
-        return self._rows_by_id.get(self._in_own_type(id), UNKNOWN)
+        own = self._in_own_type(id)
+        row = self._rows_by_id.get(own, UNKNOWN)
+        if row == UNKNOWN and isinstance(own, str) and not own.isascii():
+            return self._rows_by_composed_id.get(normalize("NFC", own), UNKNOWN)
+        return row
 
     def rows(self, ids: Iterable[Any]) -> NDArray[np.int32]:
         """The row of each id, or `UNKNOWN`."""
         if isinstance(ids, pl.Series):
             if self.is_text and ids.dtype == pl.String and not ids.has_nulls():
                 rows = ids.cast(self._enum, strict=False).to_physical()
-                return rows.cast(pl.Int32).fill_null(UNKNOWN).to_numpy(writable=True)
+                found = rows.cast(pl.Int32).fill_null(UNKNOWN).to_numpy(writable=True)
+                if rows.has_nulls():
+                    accented = rows.is_null() & (ids.str.len_bytes() != ids.str.len_chars())
+                    found[accented.to_numpy()] = self.rows(ids.filter(accented).to_list())
+                return found
             ids = ids.to_numpy() if ids.dtype.is_integer() and not ids.has_nulls() else list(ids)
         elif hasattr(ids, "__array__"):
             ids = np.asarray(ids)
@@ -118,6 +138,12 @@ class Ids:
         return dict(zip(self.values.tolist(), range(len(self)), strict=True))
 
     @cached_property
+    def _rows_by_composed_id(self) -> dict[str, int]:
+        """An accent may be stored with its letter or after it, and reads the same either way."""
+        ids = enumerate(self.values.tolist())
+        return {normalize("NFC", id): row for row, id in ids if not id.isascii()}
+
+    @cached_property
     def _text(self) -> pl.Series:
         return pl.Series(self.values.tolist(), dtype=pl.String)
 
@@ -132,6 +158,8 @@ def plain_id(id: Any) -> int | str:
         return str(id)
     if isinstance(id, Integral):
         return int(id)
+    if isinstance(id, bytes):
+        return id.decode() if id.isascii() and id.decode().isprintable() else id.hex()
     if id is None or str(id) in ("nan", "<NA>", "NaT"):
         raise ForetasteError(f"An id is missing ({id}). Every pair needs a user and an item.")
     if isinstance(id, Real) and float(id).is_integer():

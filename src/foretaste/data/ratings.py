@@ -9,8 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foretaste.data import splits
+from foretaste.data.blocks import gather
 from foretaste.data.ids import Ids
-from foretaste.kernels.grouping import Rows, group, starts_from, transpose
+from foretaste.data.report import Report
+from foretaste.data.sorting import narrowed, pair_keys, sort_pairs
+from foretaste.kernels.grouping import Rows, starts_from
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +29,7 @@ class Ratings:
     scale: tuple[float, float]
     times: NDArray[np.int64] | None = None  # Unix seconds, in the order of by_user
     positions: NDArray[np.uint32] | None = None  # ranks the entries in input order, if it differs
+    report: Report | None = None  # what the reader did
 
     @classmethod
     def from_rows(
@@ -39,14 +43,11 @@ class Ratings:
         times: NDArray[np.int64] | None = None,
     ) -> "Ratings":
         """Sort distinct pairs, given as 32-bit row numbers."""
-        by_item = group(item_rows, len(items), user_rows, np.arange(len(values), dtype=np.uint32))
-        order = transpose(by_item, len(users))
-        narrow = values.astype(np.float32, copy=False)
-        values = narrow if np.array_equal(narrow, values) else values
-        times = None if times is None else times[order.values]
-        return cls(
-            users, items, order.with_values(values[order.values]), scale, times, order.values
-        )
+        keys = pair_keys(user_rows, item_rows, len(items))
+        starts, partners, positions, _ = sort_pairs(keys, len(users), len(items))
+        rows = Rows(starts, partners, gather(narrowed(values), positions))
+        times = None if times is None else gather(times, positions)
+        return cls(users, items, rows, scale, times, positions)
 
     def __len__(self) -> int:
         return len(self.by_user.values)
@@ -118,6 +119,7 @@ class Ratings:
             by_user=Rows(np.searchsorted(entries, starts), partners[entries], values[entries]),
             times=None if self.times is None else self.times[entries],
             positions=None if self.positions is None else self.positions[entries],
+            report=None,
         )
 
     def subset(self, kept: NDArray[np.bool_]) -> "Ratings":

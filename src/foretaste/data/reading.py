@@ -1,15 +1,34 @@
 """Ratings and pairs from files and frames."""
 
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from foretaste.data.ids import Ids
+from foretaste.checks import check_choice
+from foretaste.data.blocks import gather, to_array
+from foretaste.data.cells import Missing, encode_ids, id_cells, is_blank, numbers, refuse_number
+from foretaste.data.columns import as_list
+from foretaste.data.formats import read_tables, source_name
+from foretaste.data.layouts import LAYOUTS, SUMMARY_LABEL, long_columns
+from foretaste.data.limits import MOST_IDS, MOST_RATINGS, check_count
 from foretaste.data.ratings import Ratings
-from foretaste.data.times import to_seconds
+from foretaste.data.repeats import POLICIES, merge_repeats
+from foretaste.data.report import Report
+from foretaste.data.scales import checked_scale, find_scale
+from foretaste.data.sorting import narrowed, pair_keys, sort_pairs
+from foretaste.data.table import Column, Request, option, quoted
+from foretaste.data.times import read_times
 from foretaste.errors import ForetasteError
+from foretaste.kernels.grouping import Rows
+
+
+class _Source(NamedTuple):
+    name: str
+    columns: dict[str, Column]
+    by_position: bool
 
 
 def read_ratings(
@@ -30,41 +49,185 @@ def read_ratings(
     separator: str | None = None,
     encoding: str | None = None,
 ) -> Ratings:
-    """Read ratings from a file, a frame or tuples."""
+    """Read ratings, or raise a `ForetasteError` that says where and why they cannot be.
+
+    Args:
+        source: A path, glob or list of paths (`"-"` is standard input), a pandas, Polars or Arrow
+            table, a SciPy sparse matrix, or `(user, item, rating)` tuples.
+        user, item, rating, time: A column's name or 0-based position. By default columns are found
+            by name, or taken in this order. `time=False` ignores times.
+        layout: `long`, `users-by-items`, `items-by-users` or `netflix`.
+        scale: The lowest and highest possible rating. Anything outside it is an error. By default
+            it is the ratings' own range, and values that look like markers or ids are refused.
+        missing: Values that mean "not rated". Empty cells and `NaN` always do.
+        duplicates: For a pair rated twice: keep the `last`, take the `mean`, or raise an `error`.
+        time_format: A `strftime` pattern, for dates that are unusual or ambiguous.
+        header: Whether the first row names the columns. By default this is worked out.
+        skip_columns: Columns to leave out, by name or position.
+        sheet: A spreadsheet's sheet, by name or position.
+        separator: What parts the fields. By default this is worked out.
+        encoding: The text's encoding, UTF-8 by default.
+    """
+    scale = None if scale is None else checked_scale(scale)
+    check_choice("duplicates", duplicates, POLICIES)
     if isinstance(source, Ratings):
-        if scale is None:
-            return source
-        source = source.to_frame()
-    table = read_table(source).unique(pl.nth(0, 1), keep="last", maintain_order=True)
-    users, user_rows = Ids.encode(id_column(table[:, 0]))
-    items, item_rows = Ids.encode(id_column(table[:, 1]))
-    values = table[:, 2].cast(pl.Float64).to_numpy()
-    low, high = float(values.min()), float(values.max())
-    if scale is not None and (low < scale[0] or high > scale[1]):
-        raise ForetasteError(f"Ratings from {low:g} to {high:g} are outside the scale {scale}.")
-    times = to_seconds(table[:, 3]) if table.width > 3 and time is not False else None
-    return Ratings.from_rows(
-        users, items, user_rows, item_rows, values, scale or (low, high), times
+        if missing is None:
+            return _adjusted(source, scale, time)
+        source, user, item, rating, layout = source.to_frame(), None, None, None, "long"
+    choices = {"user": user, "item": item, "rating": rating, "time": time}
+    markers = Missing.of(as_list(missing))
+    request = Request("ratings", layout, header, sheet, separator, encoding, [*choices.values()])
+    return _build(
+        _open(source, request, choices, skip_columns, markers),
+        markers,
+        scale,
+        duplicates,
+        time_format,
     )
 
 
-def read_pairs(source: Any, **options: Any) -> pl.DataFrame:
-    """The columns user, item and, if present, time."""
-    table = source.to_frame() if isinstance(source, Ratings) else read_table(source)
-    columns = {"user": id_column(table[:, 0]), "item": id_column(table[:, 1])}
-    if "time" in table.columns and options.get("time") is not False:
-        columns["time"] = pl.Series(to_seconds(table["time"]))
-    return pl.DataFrame(columns)
+def read_pairs(
+    source: Any,
+    *,
+    user: str | int | None = None,
+    item: str | int | None = None,
+    time: str | int | bool | None = None,
+    layout: str = "long",
+    missing: Any = None,
+    time_format: str | None = None,
+    header: bool | None = None,
+    skip_columns: Any = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> pl.DataFrame:
+    """The columns user, item and, if present, time, in input order and with repeats kept.
+
+    Sources and settings are those of `read_ratings`. A rating column is ignored.
+    """
+    if isinstance(source, Ratings):
+        return _adjusted(source, None, time).to_frame().drop("rating")
+    choices = {"user": user, "item": item, "rating": False, "time": time}
+    request = Request("pairs", layout, header, sheet, separator, encoding, [*choices.values()])
+    columns = _open(source, request, choices, skip_columns, Missing.of(as_list(missing))).columns
+    pairs = {role: id_cells(columns[role], role) for role in ("user", "item")}
+    if (times := _times(columns, time_format)) is not None:
+        pairs["time"] = pl.Series(times)
+    return pl.DataFrame(pairs)
 
 
-def read_table(source: Any) -> pl.DataFrame:
-    if isinstance(source, str | PathLike):
-        path = Path(source)
-        return pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path)
-    if hasattr(source, "columns") or isinstance(source, dict):
-        return pl.DataFrame(source)
-    return pl.DataFrame(list(source), orient="row", strict=False, infer_schema_length=None)
+def _adjusted(ratings: Ratings, scale: tuple[float, float] | None, time: Any) -> Ratings:
+    if scale is not None and scale != ratings.scale:
+        column = Column("rating", pl.Series, lambda _: "the ratings")
+        ratings = replace(ratings, scale=find_scale(ratings.by_user.values, column, "", scale))
+    return replace(ratings, times=None) if time is False else ratings
 
 
-def id_column(column: pl.Series) -> pl.Series:
-    return column.cast(pl.Int64 if column.dtype.is_numeric() else pl.String)
+def _open(
+    source: Any, request: Request, choices: dict[str, Any], skip_columns: Any, missing: Missing
+) -> _Source:
+    check_choice("layout", request.layout, LAYOUTS)
+    tables = read_tables(source, request)
+    first = tables[0]
+    if first.header:  # `split` leaves the header in the first part alone
+        tables = [
+            replace(table, header=first.header)
+            if not table.header and table.width == first.width
+            else table
+            for table in tables
+        ]
+    parts = [long_columns(table, request, choices, skip_columns, missing) for table in tables]
+    for table, part in zip(tables, parts, strict=True):
+        if part.keys() != parts[0].keys():
+            raise ForetasteError(
+                f"Of {first.name} and {table.name}, only one has times. "
+                "Set time=False (--no-time) to read them together."
+            )
+    columns = {role: Column.joined([part[role] for part in parts]) for role in parts[0]}
+    by_position = request.layout == "long" and not all(table.header for table in tables)
+    return _Source(source_name(tables), columns, by_position)
+
+
+def _build(
+    source: _Source,
+    missing: Missing,
+    scale: tuple[float, float] | None,
+    duplicates: str,
+    time_format: str | None,
+) -> Ratings:
+    """Columns are loaded, shrunk and dropped one by one, which sets the peak of memory."""
+    values, columns = _values(source, missing), source.columns
+    n_rows = len(values)
+    if np.isnan(values.min()):
+        rated = np.flatnonzero(~np.isnan(values))
+        if not len(rated):
+            raise ForetasteError(f"{source.name} has no ratings: every row counts as not rated.")
+        for role in ("user", "item"):  # a stray note is no unrated row
+            id_cells(columns[role].take(np.flatnonzero(np.isnan(values))), role)
+        values, columns = values[rated], {role: c.take(rated) for role, c in columns.items()}
+    values = narrowed(values)
+
+    users, user_rows = encode_ids(columns["user"], "user")
+    items, item_rows = encode_ids(columns["item"], "item")
+    check_count(source.name, "users or items", max(len(users), len(items)), MOST_IDS)
+    first_pair = users.values[user_rows[:1]].item(), items.values[item_rows[:1]].item()
+    _check_last_row(
+        columns["rating"], values, users.values[user_rows[-1]], items.values[item_rows[-1]]
+    )
+    scale = find_scale(values, columns["rating"], source.name, scale)
+    keys = pair_keys(user_rows, item_rows, len(items))
+    del user_rows, item_rows
+    starts, partners, positions, repeats = sort_pairs(keys, len(users), len(items))
+    del keys
+    values = gather(values, positions)
+    times = _times(columns, time_format)
+    times = None if times is None else gather(times, positions)
+
+    ratings = Ratings(users, items, Rows(starts, partners, values), scale, times, positions)
+    if len(repeats):
+        ratings = merge_repeats(ratings, repeats, duplicates, columns["rating"])
+    names = {role: c.name for role, c in columns.items() if role != "time" or times is not None}
+    report = Report(
+        source.name,
+        names,
+        source.by_position,
+        first_pair,
+        n_rows - len(values),
+        len(repeats),
+        duplicates,
+    )
+    return replace(ratings, report=report)
+
+
+def _values(source: _Source, missing: Missing) -> NDArray[Any]:
+    """The ratings, with NaN where a row has none."""
+    column = source.columns["rating"]
+    cells = column.load()
+    if not len(cells):
+        raise ForetasteError(f"There are no ratings in {source.name}: it has no rows.")
+    check_count(source.name, "rows", len(cells), MOST_RATINGS)
+    values, bad = numbers(cells, missing)
+    if len(bad):
+        advice = f" If {quoted(column.name)} is the wrong column, set {option('rating')}."
+        refuse_number(column, cells, bad[0], "rating", advice * (2 * len(bad) > len(cells)))
+    return to_array(values)
+
+
+def _times(columns: dict[str, Column], time_format: str | None) -> NDArray[np.int64] | None:
+    if (column := columns.get("time")) is None:
+        return None
+    cells = column.load()
+    if len(cells) and is_blank(cells[:1])[0] and is_blank(cells).all():
+        return None
+    return read_times(Column.of(column.name, cells, column.place), time_format)
+
+
+def _check_last_row(column: Column, values: NDArray[Any], *ids: Any) -> None:
+    for id in ids:
+        if len(values) > 1 and SUMMARY_LABEL.fullmatch(str(id)):
+            above = values[:-1].astype(np.float64)
+            if np.isclose(values[-1], [above.sum(), above.mean()], rtol=0.01).any():
+                column.refuse(
+                    len(values) - 1,
+                    f"{quoted(id)} with {values[-1]:g} is a totals row, not a rating. Remove it.",
+                )

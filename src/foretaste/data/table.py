@@ -1,0 +1,118 @@
+"""What every kind of source becomes: columns that can say where each cell came from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+import polars as pl
+
+from foretaste.errors import ForetasteError
+
+Hints = Mapping[int, type[pl.DataType]]
+
+
+class NoRowsError(ForetasteError):
+    """A file is empty, which is no fault in one part among several."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """The caller's settings, and what the caller is looking for."""
+
+    subject: str = "ratings"  # or "pairs", "items", "users", "attributes"
+    layout: str = "long"
+    header: bool | None = None
+    sheet: str | int | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    chosen: Sequence[Any] = ()  # the columns asked for, whose names help to find the header
+
+    @property
+    def is_matrix(self) -> bool:
+        return "-by-" in self.layout
+
+    @property
+    def fewest_columns(self) -> int:
+        return 3 if self.subject == "ratings" and not self.is_matrix else 2
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # as messages show it
+    load: Callable[[], pl.Series]  # a large Parquet file is read one column at a time
+    place: Callable[[int], str]  # where a row is, such as "ratings.csv, line 7"
+    is_typed: bool = True  # False for delimited text and sheets, where every cell is writing
+
+    @classmethod
+    def of(
+        cls, name: str, cells: pl.Series, place: Callable[[int], str], is_typed: bool = True
+    ) -> "Column":
+        return cls(name, lambda: cells, place, is_typed)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Column"]) -> "Column":
+        """The same column of several files, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        pieces = [part.load() for part in parts]
+        types = {piece.dtype for piece in pieces}
+        if len(types) > 1 and not all(dtype.is_numeric() for dtype in types):
+            pieces = [piece.cast(pl.String) for piece in pieces]
+        frames = [piece.to_frame("") for piece in pieces]
+        lengths = [len(piece) for piece in pieces]
+
+        def place(row: int) -> str:
+            for part, length in zip(parts, lengths, strict=True):
+                if row < length:
+                    return part.place(row)
+                row -= length
+            raise IndexError(row)
+
+        cells = pl.concat(frames, how="vertical_relaxed").to_series()
+        return cls.of(parts[0].name, cells, place, all(part.is_typed for part in parts))
+
+    def take(self, rows: Any) -> "Column":
+        return replace(
+            self, load=lambda: self.load().gather(rows), place=lambda row: self.place(rows[row])
+        )
+
+    def refuse(self, row: int, problem: str) -> NoReturn:
+        raise ForetasteError(f"{self.place(int(row))}: {problem}")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    header: list[str] | None
+    width: int
+    # Hints name the types that some columns probably have, which only makes parsing quicker.
+    read: Callable[[Hints], list[Column]] = field(repr=False)
+    index: pl.Series | None = None  # the row labels of a pandas frame
+
+    @cached_property
+    def titles(self) -> list[str]:
+        return column_titles(self.header, self.width)
+
+
+def column_titles(header: Sequence[str] | None, width: int) -> list[str]:
+    return [header[n] if header and header[n] else f"column {n}" for n in range(width)]
+
+
+def quoted(value: Any) -> str:
+    """A cell as a message shows it: short, and with no control characters."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(map(quoted, names[:20])) + (", ..." if len(names) > 20 else "")
+
+
+def option(name: str) -> str:
+    """An argument as both Python and the shell spell it."""
+    role = name in ("user", "item", "rating", "time")
+    return f"{name}= (--{name.replace('_', '-')}{'-column' * role})"
+
+
+NO_TIME = "time=False (--no-time)"

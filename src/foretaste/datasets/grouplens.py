@@ -1,0 +1,90 @@
+"""MovieLens, fetched from GroupLens once and kept in the user's cache."""
+
+import os
+import sys
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from foretaste.checks import check_choice
+from foretaste.data.attributes import Attributes, read_attributes
+from foretaste.data.ratings import Ratings
+from foretaste.data.reading import read_ratings
+from foretaste.errors import ForetasteError
+
+ADDRESS = "https://files.grouplens.org/datasets/movielens/"
+TERMS = "https://grouplens.org/datasets/movielens/"
+MOVIELENS = (
+    "ml-100k",
+    "ml-1m",
+    "ml-10m",
+    "ml-20m",
+    "ml-25m",
+    "ml-32m",
+    "ml-latest-small",
+    "ml-latest",
+)
+
+# The two oldest sets are the only ones that describe users, and the only ones not in UTF-8.
+_OLDEST = ("ml-100k", "ml-1m")
+
+
+def movielens(name: str = "ml-100k", **options: Any) -> Ratings:
+    """A MovieLens set's ratings. `options` are those of `read_ratings`.
+
+    The data is GroupLens' (Harper and Konstan 2015), and their terms apply:
+    https://grouplens.org/datasets/movielens/
+    """
+    return read_ratings(_archive(name), **options)
+
+
+def movielens_attributes(name: str = "ml-100k", about: str = "items") -> Attributes:
+    """A MovieLens set's table about `"items"` or `"users"`."""
+    check_choice("name", name, MOVIELENS)
+    if about == "users" and name not in _OLDEST:
+        raise ForetasteError(f"{name} says nothing about its users. Only ml-100k and ml-1m do.")
+    encoding = "latin-1" if name in _OLDEST else None
+    return read_attributes(_archive(name), about=about, encoding=encoding)
+
+
+def is_movielens(source: Any) -> bool:
+    """Whether something typed in the shell names a MovieLens set. A file of that name wins."""
+    return str(source) in MOVIELENS and not Path(source).exists()
+
+
+def _archive(name: str) -> Path:
+    check_choice("name", name, MOVIELENS)
+    folder = Path(
+        os.environ.get("FORETASTE_DATA") or platformdirs.user_cache_path("foretaste") / "data"
+    )
+    path = folder / f"{name}.zip"
+    if path.exists():
+        return path
+    import pooch
+
+    url = f"{os.environ.get('FORETASTE_MOVIELENS_URL', ADDRESS).rstrip('/')}/{path.name}"
+
+    def download(url: str, temporary: str, owner: Any) -> None:
+        pooch.HTTPDownloader(timeout=30, chunk_size=2**16)(url, temporary, owner)
+        if not zipfile.is_zipfile(temporary):  # such as a network's sign-in page
+            raise OSError("the answer was not a zip file")
+
+    print(f"Fetching {name} from GroupLens. Its terms of use: {TERMS}", file=sys.stderr)
+    logger = pooch.get_logger()
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        pooch.retrieve(url, None, path.name, folder, downloader=download)
+    except (OSError, ValueError) as error:
+        raise ForetasteError(
+            f"Could not fetch {url} ({_reason(error)}). If you are offline, get that file "
+            f"elsewhere and save it as {path}, or try the simulated ratings of `foretaste demo`."
+        ) from None
+    finally:
+        logger.disabled = was_disabled
+    return path
+
+
+def _reason(error: Exception) -> str:
+    return "no connection" if type(error).__name__ == "ConnectionError" else str(error)
