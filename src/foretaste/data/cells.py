@@ -117,8 +117,6 @@ def _typed_ids(column: Column, role: str) -> pl.Series:
     return cells
 
 
-
-
 def _refuse_missing(column: Column, row: int, role: str) -> None:
     column.refuse(
         row,
