@@ -1,0 +1,138 @@
+"""One side of a factor model as kernels see it, and the predictions that two sides make."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
+from foretaste.kernels.simd import (
+    LANES,
+    Width,
+    load,
+    load_row,
+    padded,
+    splat,
+    total,
+    width_of,
+    zeros,
+)
+from foretaste.kernels.threads import Span, even_spans, over_spans, weighted_spans
+
+
+class Layer(NamedTuple):
+    """A vector γ and a bias β for each user, or for each item. All float32."""
+
+    factors: Array  # aligned, and padded with zeros to a whole number of vectors
+    bias: Array
+
+    @classmethod
+    def blank(cls, n: int, factors: int) -> "Layer":
+        return cls(zeros(n, padded(factors)), np.zeros(n, f32))
+
+    def take(self, rows: Array) -> "Layer":
+        factors = zeros(len(rows), self.factors.shape[1])
+        return Layer(np.take(self.factors, rows, axis=0, out=factors, mode="wrap"), self.bias[rows])
+
+
+class Ridge(NamedTuple):
+    """Each row's penalty on its factors and on its bias. All float32."""
+
+    factors: Array
+    bias: Array  # empty when the rows have no bias
+
+
+def row_spans(rows: Rows, work_per_entry: float) -> list[Span]:
+    if rows.n_rows == 1:
+        return [(0, 1)]
+    return weighted_spans((rows.counts + 8) * work_per_entry)
+
+
+def score_pairs(users: Array, items: Array, user_layer: Layer, item_layer: Layer) -> Array:
+    """β(u) + β(i) + γ(u)·γ(i) for each pair of int32 rows. Row −1 is the last."""
+    out = np.empty(len(users), np.float64)
+    spans = even_spans(len(users), 3 + user_layer.factors.shape[1] / 6)
+    over_spans(_score_pairs, spans, users, items, *user_layer, *item_layer, out)
+    return out
+
+
+def squared_errors(rows: Rows, own: Layer, other: Layer, residuals: Array | None = None) -> Array:
+    """Each row's sum of squared residuals. The residuals themselves go to the array, if given."""
+    out = np.empty(rows.n_rows)
+    residuals = np.empty(0, f32) if residuals is None else residuals
+    spans = row_spans(rows, 1 + own.factors.shape[1] / 24)
+    over_spans(_squared_errors, spans, rows, own, other, width_of(own.factors), residuals, out)
+    return out
+
+
+@helper
+def _score(
+    user: int,
+    item: int,
+    user_factors: Array,
+    user_bias: Array,
+    item_factors: Array,
+    item_bias: Array,
+) -> float:
+    user += len(user_bias) * (user < 0)
+    item += len(item_bias) * (item < 0)
+    width = user_factors.shape[1]
+    products = splat(0)
+    for at in range(0, width, LANES):
+        products += load(user_factors, user * width + at) * load(item_factors, item * width + at)
+    return np.float64(total(products)) + user_bias[user] + item_bias[item]
+
+
+@kernel
+def score_pair(
+    user: int,
+    item: int,
+    user_factors: Array,
+    user_bias: Array,
+    item_factors: Array,
+    item_bias: Array,
+) -> float:
+    return _score(user, item, user_factors, user_bias, item_factors, item_bias)
+
+
+@kernel
+def _score_pairs(
+    first: int,
+    last: int,
+    users: Array,
+    items: Array,
+    user_factors: Array,
+    user_bias: Array,
+    item_factors: Array,
+    item_bias: Array,
+    out: Array,
+) -> None:
+    for pair in range(unsigned(first), unsigned(last)):
+        user, item = np.int64(users[pair]), np.int64(items[pair])
+        out[pair] = _score(user, item, user_factors, user_bias, item_factors, item_bias)
+
+
+@kernel
+def _squared_errors(
+    first: int,
+    last: int,
+    rows: Rows,
+    own: Layer,
+    other: Layer,
+    width: Width,
+    residuals: Array,
+    out: Array,
+) -> None:
+    starts, partners, values = rows
+    factors, offsets = other
+    for row in range(first, last):
+        vector, bias = load_row(own.factors, row, width), own.bias[row]
+        squares = 0.0
+        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
+            partner = partners[entry]
+            product = total(vector * load_row(factors, partner, width))
+            residual = values[entry] - offsets[partner] - bias - product
+            squares += residual * residual
+            if len(residuals):
+                residuals[entry] = residual
+        out[row] = squares

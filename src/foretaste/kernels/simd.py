@@ -1,0 +1,254 @@
+"""Vectors of float32 for Numba. LLVM lowers them to AVX-512, AVX2 or NEON: one code path for all.
+
+Vectors take `+ - * /` with each other and with numbers. Offsets count elements from the start of
+a contiguous float32 array, and are checked only under NUMBA_BOUNDSCHECK.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, codegen, config
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from foretaste.kernels.jit import Array
+
+LANES = 16
+# A tile of this many vectors keeps the multipliers busy and still fits in the registers.
+TILE = 8 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else 4
+
+# A tuple with one entry for every LANES columns. Its length is part of its type, so a kernel that
+# takes one is compiled for that width and holds whole rows in registers.
+Width = tuple[int, ...]
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+
+def padded(n: int) -> int:
+    return -(-n // LANES) * LANES
+
+
+def width_of(matrix: Array) -> Width:
+    return (0,) * (matrix.shape[1] // LANES)
+
+
+def zeros(*shape: int) -> Array:
+    """A float32 array that starts on a cache line."""
+    size = math.prod(shape)
+    raw = np.zeros(size + LANES, np.float32)
+    skip = -raw.__array_interface__["data"][0] % 64 // 4
+    return raw[skip : skip + size].reshape(shape)
+
+
+def pad(matrix: Array) -> Array:
+    """An aligned float32 copy, with zero columns up to a whole number of vectors."""
+    out = zeros(len(matrix), padded(matrix.shape[1]))
+    out[:, : matrix.shape[1]] = matrix
+    return out
+
+
+class Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"float32x{lanes}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(_FLOAT, kind.lanes))
+
+
+def _operation(result: Callable[..., Any]) -> Callable[..., Any]:
+    """Make an intrinsic from a function that emits its code. `result` maps types to its type."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typer(_: Any, *kinds: Any) -> Any:
+            if not all(_is_safe(kind) for kind in kinds if isinstance(kind, types.Array)):
+                return None
+
+            def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+                unpacked = cgutils.unpack_tuple(builder, values[0])
+                return emit(_Emitter(context, builder), *zip(unpacked, kinds, strict=True))
+
+            return result(*kinds)(types.StarArgTuple.from_types(kinds)), generate
+
+        typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(typer)
+
+    return define
+
+
+def _is_safe(array: Any) -> bool:
+    return array.dtype == types.float32 and array.layout == "C"
+
+
+class _Emitter:
+    """Writes LLVM instructions. An operand is a value with its Numba type."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.builder = context, builder
+
+    def index(self, operand: Any) -> Any:
+        return self.context.cast(self.builder, *operand, types.intp)
+
+    def step(self, offset: Any, stride: Any, times: int) -> Any:
+        return self.builder.add(offset, self.builder.mul(stride, stride.type(times)))
+
+    def address(self, array: Any, offset: Any, lanes: int) -> Any:
+        parts = self.context.make_array(array[1])(self.context, self.builder, array[0])
+        if self.context.enable_boundscheck:
+            for end in offset, self.builder.add(offset, offset.type(lanes - 1)):
+                cgutils.do_boundscheck(self.context, self.builder, end, parts.nitems)
+        pointee = _FLOAT if lanes == 1 else ir.VectorType(_FLOAT, lanes)
+        return self.builder.bitcast(self.builder.gep(parts.data, [offset]), pointee.as_pointer())
+
+    def load(self, array: Any, offset: Any, lanes: int = LANES) -> Any:
+        return self.builder.load(self.address(array, offset, lanes), align=4)
+
+    def store(self, array: Any, offset: Any, vector: Any) -> None:
+        self.builder.store(vector, self.address(array, offset, vector.type.count), align=4)
+
+    def vector(self, operand: Any, lanes: int) -> Any:
+        if isinstance(operand[1], Vector):
+            return operand[0]
+        number = self.context.cast(self.builder, *operand, types.float32)
+        blank = ir.VectorType(_FLOAT, lanes)(ir.Undefined)
+        return self.shuffle(self.builder.insert_element(blank, number, _INT(0)), [0] * lanes)
+
+    def shuffle(self, vector: Any, lanes: Any) -> Any:
+        return self.builder.shuffle_vector(
+            vector, vector, ir.VectorType(_INT, len(lanes))([*lanes])
+        )
+
+    def arithmetic(self, name: str, left: Any, right: Any) -> Any:
+        # Contraction fuses a multiply with an add, and allows no other reordering.
+        return getattr(self.builder, name)(left, right, flags=("contract",))
+
+    def call(self, name: str, returns: Any, *values: Any, **options: Any) -> Any:
+        kind = ir.FunctionType(returns, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.builder.call(function, values, **options)
+
+
+_VECTOR = Vector(LANES)
+_TILE = types.UniTuple(_VECTOR, TILE)
+
+
+@_operation(lambda *_: _VECTOR)
+def splat(emit: _Emitter, number: Any) -> Any:
+    return emit.vector(number, LANES)
+
+
+@_operation(lambda *_: _VECTOR)
+def load(emit: _Emitter, array: Any, offset: Any) -> Any:
+    return emit.load(array, emit.index(offset))
+
+
+@_operation(lambda *_: _VECTOR)
+def load_strided(emit: _Emitter, array: Any, offset: Any, stride: Any) -> Any:
+    """Lane l is the element at offset + l * stride."""
+    vector = ir.VectorType(_FLOAT, LANES)(ir.Undefined)
+    for lane in range(LANES):
+        element = emit.load(array, emit.step(emit.index(offset), emit.index(stride), lane), 1)
+        vector = emit.builder.insert_element(vector, element, _INT(lane))
+    return vector
+
+
+@_operation(lambda *_: types.void)
+def store(emit: _Emitter, array: Any, offset: Any, vector: Any) -> None:
+    emit.store(array, emit.index(offset), vector[0])
+
+
+@_operation(lambda matrix, row, width: Vector(LANES * len(width)))
+def load_row(emit: _Emitter, matrix: Any, row: Any, width: Any) -> Any:
+    lanes, index = LANES * len(width[1]), emit.index(row)
+    return emit.load(matrix, emit.builder.mul(index, index.type(lanes)), lanes)
+
+
+@_operation(lambda *_: types.void)
+def store_row(emit: _Emitter, matrix: Any, row: Any, vector: Any) -> None:
+    index = emit.index(row)
+    emit.store(matrix, emit.builder.mul(index, index.type(vector[1].lanes)), vector[0])
+
+
+@_operation(lambda *_: types.float32)
+def total(emit: _Emitter, vector: Any) -> Any:
+    """The sum of the lanes."""
+    starts = range(0, vector[1].lanes, LANES)
+    folded, *rest = (emit.shuffle(vector[0], range(start, start + LANES)) for start in starts)
+    for part in rest:
+        folded = emit.arithmetic("fadd", folded, part)
+    name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+    return emit.call(name, _FLOAT, _FLOAT(-0.0), folded, fastmath=("reassoc",))
+
+
+@_operation(lambda vector: vector)
+def sqrt(emit: _Emitter, vector: Any) -> Any:
+    return emit.call(f"llvm.sqrt.v{vector[1].lanes}f32", vector[0].type, vector[0])
+
+
+@_operation(lambda vector, _: vector)
+def at_least(emit: _Emitter, vector: Any, floor: Any) -> Any:
+    floors = emit.vector(floor, vector[1].lanes)
+    return emit.builder.select(emit.builder.fcmp_ordered("<", vector[0], floors), floors, vector[0])
+
+
+@_operation(lambda *_: types.uint32)
+def lanes_above(emit: _Emitter, vector: Any, threshold: Any) -> Any:
+    """A bit for each lane that exceeds the threshold."""
+    above = emit.builder.fcmp_ordered(">", vector[0], emit.vector(threshold, LANES))
+    return emit.builder.zext(emit.builder.bitcast(above, ir.IntType(LANES)), _INT)
+
+
+@_operation(lambda *_: types.uint32)
+def count_bits(emit: _Emitter, bits: Any) -> Any:
+    return emit.builder.ctpop(bits[0])
+
+
+@_operation(lambda *_: _TILE)
+def load_tile(emit: _Emitter, array: Any, offset: Any, stride: Any) -> Any:
+    offsets = (emit.step(emit.index(offset), emit.index(stride), row) for row in range(TILE))
+    return cgutils.pack_array(emit.builder, [emit.load(array, at) for at in offsets])
+
+
+@_operation(lambda *_: types.void)
+def store_tile(emit: _Emitter, array: Any, offset: Any, stride: Any, tile: Any) -> None:
+    for row, vector in enumerate(cgutils.unpack_tuple(emit.builder, tile[0])):
+        emit.store(array, emit.step(emit.index(offset), emit.index(stride), row), vector)
+
+
+@_operation(lambda *_: _TILE)
+def add_outer(emit: _Emitter, tile: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """tile[t] + array[offset + t] * vector, for each t."""
+    start, rows = emit.index(offset), []
+    for row, before in enumerate(cgutils.unpack_tuple(emit.builder, tile[0])):
+        number = emit.load(array, emit.builder.add(start, start.type(row)), 1)
+        product = emit.arithmetic("fmul", emit.vector((number, types.float32), LANES), vector[0])
+        rows.append(emit.arithmetic("fadd", before, product))
+    return cgutils.pack_array(emit.builder, rows)
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    def typer(left: Any, right: Any) -> Vector | None:
+        vectors = {kind for kind in (left, right) if not isinstance(kind, types.Number)}
+        kind = vectors.pop() if len(vectors) == 1 else None
+        return kind if isinstance(kind, Vector) else None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit, lanes = _Emitter(context, builder), signature.return_type.lanes
+        operands = zip(values, signature.args, strict=True)
+        return emit.arithmetic(instruction, *(emit.vector(each, lanes) for each in operands))
+
+    type_callable(function)(lambda _: typer)
+    for kinds in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        lower_builtin(function, *kinds)(generate)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_operator(getattr(operator, _name), _instruction)
+    _define_operator(getattr(operator, f"i{_name}"), _instruction)

@@ -1,0 +1,105 @@
+"""Sums along the rows and the columns of sparse rows, always in the same order."""
+
+from functools import reduce
+from itertools import pairwise
+from operator import iadd
+
+import numpy as np
+
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.jit import Array, kernel, unsigned
+from foretaste.kernels.layer import row_spans
+from foretaste.kernels.simd import Width, load_row, store_row, width_of, zeros
+from foretaste.kernels.threads import Span, over_spans
+
+ENTRIES_PER_PART = 200_000
+MOST_PARTS = 16
+
+
+def sum_partners(rows: Rows, by_partner: Array) -> Array:
+    """For each row, the sum of `by_partner` over its partners."""
+    out = np.empty(rows.n_rows)
+    over_spans(_sum_partners, _parts(rows, 1), rows.starts, rows.partners, by_partner, out)
+    return out
+
+
+def sum_owners(rows: Rows, by_row: Array, n_partners: int) -> Array:
+    """For each partner, the sum of `by_row` over the rows that have it."""
+    parts = _parts(rows, n_partners)
+    return reduce(iadd, over_spans(_sum_owners, parts, *rows[:2], by_row, n_partners))
+
+
+def sum_vectors(rows: Rows, vectors: Array) -> Array:
+    """For each row, the sum of its partners' padded vectors."""
+    out = zeros(rows.n_rows, vectors.shape[1])
+    spans = row_spans(rows, 1 + vectors.shape[1] / 24)
+    over_spans(_sum_vectors, spans, rows.starts, rows.partners, vectors, width_of(vectors), out)
+    return out
+
+
+def moments(rows: Rows, n_partners: int, centre: float) -> tuple[Array, Array, Array, float]:
+    """Of the values less `centre`: row sums, partner sums and counts, and the sum of squares."""
+    by_row = np.empty((2, rows.n_rows))
+    parts = _parts(rows, n_partners)
+    by_partner = reduce(iadd, over_spans(_moments, parts, rows, n_partners, centre, by_row))
+    return by_row[0], by_partner[:, 0].copy(), by_partner[:, 1].astype(np.int64), by_row[1].sum()
+
+
+def _parts(rows: Rows, n_partners: int) -> list[Span]:
+    """Spans that depend on the data alone, since each gets its own partial sums."""
+    n = len(rows.partners)
+    parts = 2 ** int(np.log2(np.clip(n // (ENTRIES_PER_PART + 4 * n_partners), 1, MOST_PARTS)))
+    cuts = np.searchsorted(rows.starts, np.arange(parts) * n // parts)
+    return list(pairwise([*cuts.tolist(), rows.n_rows]))
+
+
+@kernel
+def _sum_partners(
+    first: int, last: int, starts: Array, partners: Array, by_partner: Array, out: Array
+) -> None:
+    for row in range(first, last):
+        even = odd = 0.0  # two chains of additions run twice as fast as one
+        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
+            even, odd = odd + by_partner[partners[entry]], even
+        out[row] = even + odd
+
+
+@kernel
+def _sum_owners(
+    first: int, last: int, starts: Array, partners: Array, by_row: Array, n_partners: int
+) -> Array:
+    out = np.zeros(n_partners)
+    for row in range(first, last):
+        value = by_row[row]
+        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
+            out[partners[entry]] += value
+    return out
+
+
+@kernel
+def _moments(
+    first: int, last: int, rows: Rows, n_partners: int, centre: float, by_row: Array
+) -> Array:
+    starts, partners, values = rows
+    by_partner = np.zeros((n_partners, 2))
+    for row in range(first, last):
+        summed = squares = 0.0
+        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
+            value = values[entry] - centre
+            summed += value
+            squares += value * value
+            by_partner[partners[entry], 0] += value
+            by_partner[partners[entry], 1] += 1
+        by_row[0, row], by_row[1, row] = summed, squares
+    return by_partner
+
+
+@kernel
+def _sum_vectors(
+    first: int, last: int, starts: Array, partners: Array, vectors: Array, width: Width, out: Array
+) -> None:
+    for row in range(first, last):
+        summed = load_row(out, row, width)
+        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
+            summed += load_row(vectors, partners[entry], width)
+        store_row(out, row, summed)
