@@ -1,0 +1,128 @@
+"""The container of a model file: arrays and JSON in one safetensors file, with a checksum."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from foretaste.checks import is_number
+from foretaste.errors import ForetasteError
+from foretaste.files import replacing
+from foretaste.kernels.jit import Array
+
+FORMAT_VERSION = 1
+
+PathLike = str | os.PathLike[str]
+
+
+class Damaged(Exception):
+    """Something in a file that no release would have written."""
+
+
+def require(condition: Any, what: str) -> None:
+    if not condition:
+        raise Damaged(what)
+
+
+@dataclass
+class Archive:
+    """Arrays and JSON values under dotted names. Whatever is read from it is checked first."""
+
+    arrays: dict[str, Array] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+    prefix: str = ""
+
+    def section(self, name: str) -> "Archive":
+        return Archive(self.arrays, self.facts, f"{self.prefix}{name}.")
+
+    def put(self, **values: Any) -> None:
+        for name, value in values.items():
+            if isinstance(value, np.ndarray):
+                # safetensors writes raw memory, whatever the strides say.
+                self.arrays[self.prefix + name] = np.ascontiguousarray(value)
+            elif value is not None:
+                self.facts[self.prefix + name] = value
+
+    def __contains__(self, name: str) -> bool:
+        return self.prefix + name in self.arrays or self.prefix + name in self.facts
+
+    def fact(self, name: str, kind: type) -> Any:
+        value = self.facts.get(self.prefix + name)
+        require(type(value) is kind, f"{self.prefix}{name} is missing or of the wrong type")
+        return value
+
+    def number(self, name: str, least: float = -np.inf) -> float:
+        value: Any = self.facts.get(self.prefix + name)
+        require(is_number(value) and value >= least, f"{self.prefix}{name} is out of range")
+        return float(value)
+
+    def array(
+        self,
+        name: str,
+        dtype: Any,
+        *shape: int | None,
+        least: float = -np.inf,
+        below: float = np.inf,
+    ) -> Array:
+        """A finite array of this shape (`None` is any length) and dtype (or one of a tuple)."""
+        name = self.prefix + name
+        require(name in self.arrays, f"{name} is missing")
+        array = self.arrays[name]
+        require(array.dtype in np.atleast_1d(dtype).tolist(), f"{name} has the wrong type")
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+        )
+        require(fits, f"{name} has the wrong shape")
+        if array.size:
+            low, high = array.min(), array.max()
+            require(-np.inf < low >= least and high < below, f"{name} is out of range")
+        return np.require(array, requirements=["ALIGNED", "WRITEABLE"])
+
+    def write(self, path: PathLike) -> None:
+        header = json.dumps({"format": FORMAT_VERSION, **self.facts}, default=np.generic.item)
+        metadata = {"foretaste": header, "sha256": _checksum(header, self.arrays)}
+        with replacing(path) as draft:
+            try:
+                save_file(self.arrays, draft, metadata)
+            except SafetensorError as error:
+                raise OSError(str(error)) from error
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Archive":
+        file = Path(path).expanduser()
+        if not file.is_file():
+            raise ForetasteError(f"There is no model file at {path}.")
+        try:
+            # Not mapped: a mapped file that is overwritten while it is read kills the process.
+            with safe_open(file, "numpy", backend="pread") as opened:
+                metadata = opened.metadata() or {}
+                facts = json.loads(header := metadata["foretaste"])
+                version = facts["format"]
+                arrays = opened.get_tensors() if version == FORMAT_VERSION else {}
+        except OSError as error:
+            raise ForetasteError(f"Cannot read {path}: {error}.") from error
+        except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
+            raise ForetasteError(
+                f"{path} is not a foretaste model file, or it is damaged or cut short."
+            ) from error
+        if type(version) is int and version > FORMAT_VERSION:
+            raise ForetasteError(
+                f"{path} has format version {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade foretaste to open it."
+            )
+        require(metadata.get("sha256") == _checksum(header, arrays), "its checksum does not match")
+        return cls(arrays, facts)
+
+
+def _checksum(header: str, arrays: dict[str, Array]) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()

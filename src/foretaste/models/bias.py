@@ -1,0 +1,154 @@
+"""The second rung: a mean, and how far each user and each item lies from it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foretaste.checks import check_choice, check_number, check_whole, is_auto
+from foretaste.data.ratings import Ratings
+from foretaste.kernels.jit import Array
+from foretaste.models.base import Model
+from foretaste.models.factor_form import FactorForm, Side
+from foretaste.models.fitted import Fitted
+from foretaste.models.priors import Penalty, RidgePrior
+from foretaste.models.scorer import ITEMS, USERS
+from foretaste.models.training import LocalTraining, Training
+from foretaste.progress import track
+
+MOST_ITERATIONS = 1000
+SETTLED = 1e-5  # in standard deviations of the ratings
+# Scaled by each coordinate's curvature the Hessian is at most 2, so steps below 1 are safe.
+GRADIENT_STEP = 0.8
+# Where the data say little, `auto` leans on one imagined row whose bias has this variance.
+USUAL_VARIANCE = 0.15
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Bias(Model):
+    """f(u,i) = α + β(u) + β(i), minimising Σ (f − r)² + λ (Σ β(u)² + Σ β(i)²).
+
+    Args:
+        regularization: λ, or "auto" to estimate one for the users and one for the items.
+        solver: "als" solves each side in turn; "gd" is gradient descent.
+        iterations: How many to run, or "auto" to go on until the biases settle.
+    """
+
+    name = "bias"
+
+    regularization: float | str = "auto"
+    solver: str = "als"
+    iterations: int | str = "auto"
+
+    def _check(self) -> None:
+        check_number("regularization", self.regularization, auto=True)
+        check_choice("solver", self.solver, ("als", "gd"))
+        check_whole("iterations", self.iterations, 1, auto=True)
+
+    def _fit(self, ratings: Ratings) -> Fitted:
+        training = LocalTraining(ratings.by_user, ratings.n_items)
+        form, learned = self.learn(training)
+        return Fitted.of(ratings, form, learned, training.counts[ITEMS])
+
+    def learn(self, training: Training) -> tuple[FactorForm, dict[str, Any]]:
+        """Fit on row numbers. Returns the form, and what to keep about the fit."""
+        if is_auto(self.regularization):
+            penalties = estimate_penalties(training)
+        else:
+            penalties = (Penalty(float(self.regularization)),) * 2
+        state, losses = _Biases(training, penalties), []
+        settle = is_auto(self.iterations)
+        for _ in track(
+            range(MOST_ITERATIONS if settle else int(self.iterations)), "Fitting biases"
+        ):
+            moved = state.alternate() if self.solver == "als" else state.descend()
+            losses.append((state.squared_error() + state.penalty()) * training.spread**2)
+            if settle and moved < SETTLED / (1 if self.solver == "als" else 10):
+                break
+        users, items = (
+            Side.from_rows(np.empty((len(bias), 0)), bias, RidgePrior(Penalty(), penalty))
+            for bias, penalty in zip(state.bias, penalties, strict=True)
+        )
+        mean = training.centre + training.spread * state.offset
+        chosen = {"user_bias": penalties[USERS].shown(), "item_bias": penalties[ITEMS].shown()}
+        learned = {"loss_history": losses, "regularization": chosen}
+        return FactorForm(mean, training.spread, (users, items)), learned
+
+
+def estimate_penalties(training: Training) -> tuple[Penalty, Penalty]:
+    """Empirical Bayes: each side's λ is the noise's variance over its biases' variance."""
+    penalties = [1 / USUAL_VARIANCE] * 2
+    state = _Biases(training, (Penalty(penalties[0]), Penalty(penalties[1])))
+    for _ in range(50):
+        state.alternate()
+        # How many of a side's biases the data determine, as in MacKay's evidence framework.
+        free = [
+            (n / (n + ridge)).sum() for n, ridge in zip(training.counts, state.ridge, strict=True)
+        ]
+        noise = (state.squared_error() + 1) / (max(training.n - sum(free), 0) + 1)
+        before = penalties
+        penalties = [
+            float(noise * (used + 1) / (np.square(bias).sum() + USUAL_VARIANCE))
+            for used, bias in zip(free, state.bias, strict=True)
+        ]
+        state.ridge = [
+            Penalty(lam).at(n) for lam, n in zip(penalties, training.counts, strict=True)
+        ]
+        if np.allclose(before, penalties, rtol=0.01):
+            break
+    return Penalty(penalties[USERS]), Penalty(penalties[ITEMS])
+
+
+def recentre(bias: Array, ridge: Array) -> float:
+    """Move the part that the biases share into α, which costs no penalty. Returns that part.
+
+    No prediction changes, and where this has nothing left to move, α is at its optimum.
+    """
+    shared = float((bias * ridge).sum(dtype=np.float64) / ridge.sum(dtype=np.float64))
+    bias -= shared
+    return shared
+
+
+class _Biases:
+    """The state of a fit. It needs only sums over partners, never a pass over the values."""
+
+    def __init__(self, training: Training, penalties: tuple[Penalty, ...]) -> None:
+        self.training, self.offset = training, 0.0
+        self.ridge = [penalty.at(n) for penalty, n in zip(penalties, training.counts, strict=True)]
+        self.bias = [np.zeros(len(n)) for n in training.counts]
+        self.partner_bias = [np.zeros(len(n)) for n in training.counts]
+
+    def alternate(self) -> float:
+        """One ALS iteration. Returns the largest change."""
+        moved = 0.0
+        for side in ITEMS, USERS:
+            moved = max(moved, self._move(side, self._newton_step(side)))
+        return moved
+
+    def descend(self) -> float:
+        """One gradient step on all biases at once. Returns the largest change."""
+        steps = [GRADIENT_STEP * self._newton_step(side) for side in (USERS, ITEMS)]
+        return max(self._move(side, step) for side, step in enumerate(steps))
+
+    def squared_error(self) -> float:
+        counts, sums = self.training.counts, self.training.sums
+        users, items = self.bias[USERS] + self.offset, self.bias[ITEMS]
+        by_user = users * (counts[USERS] * users - 2 * sums[USERS] + 2 * self.partner_bias[USERS])
+        by_item = items * (counts[ITEMS] * items - 2 * sums[ITEMS])
+        return max(float(self.training.squares + by_user.sum() + by_item.sum()), 0.0)
+
+    def penalty(self) -> float:
+        pairs = zip(self.ridge, self.bias, strict=True)
+        return float(sum((ridge * bias**2).sum() for ridge, bias in pairs))
+
+    def _newton_step(self, side: int) -> Array:
+        """Minus the gradient over the curvature, which takes each bias to its own optimum."""
+        counts = self.training.counts[side]
+        unexplained = self.training.sums[side] - counts * self.offset - self.partner_bias[side]
+        return unexplained / (counts + self.ridge[side]) - self.bias[side]
+
+    def _move(self, side: int, step: Array) -> float:
+        self.bias[side] += step
+        self.offset += recentre(self.bias[side], self.ridge[side])
+        self.partner_bias[1 - side] = self.training.partner_sums(1 - side, self.bias[side])
+        return float(np.abs(step).max())

@@ -1,0 +1,130 @@
+"""The loops that fit latent factors, by ALS or by SGD, and the search for their penalty."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from foretaste.kernels.jit import f32
+from foretaste.kernels.layer import Layer, Ridge
+from foretaste.kernels.sgd import make_grid, run_epoch
+from foretaste.models.bias import recentre
+from foretaste.models.priors import RidgePrior
+from foretaste.models.scorer import ITEMS, USERS
+from foretaste.models.training import LocalTraining, Training
+from foretaste.progress import track
+
+Priors = tuple[RidgePrior, RidgePrior]
+
+MOST_ALS_ITERATIONS = 200
+SETTLED = 1e-3  # the share by which an iteration must still lower the objective
+
+FEWEST_TO_SEARCH = 500
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 500_000
+SEARCH_RATIO, SEARCH_STEPS, SEARCH_ITERATIONS = 1.4, 10, 8
+
+
+class FactorFit:
+    """The state of a fit, on standardised ratings."""
+
+    def __init__(self, training: Training, priors: Priors, factors: int, seed: int) -> None:
+        self.training, self.factors, self.seed = training, factors, seed
+        self.biased = priors[USERS].bias is not None
+        self.ridges = [prior.ridge(n) for prior, n in zip(priors, training.counts, strict=True)]
+        self.layers = [Layer.blank(len(n), factors) for n in training.counts]
+        self.offset = 0.0
+        self.losses: list[float] = []
+
+    def alternate(self, iterations: int | None, exact: bool, description: str) -> None:
+        """ALS, for so many iterations or else until the objective settles."""
+        self._scatter([USERS], 0.1)
+        # Without biases one direction carries the mean and dwarfs the others, which takes a step.
+        steps = None if exact else 2 if self.biased else 3
+        for _ in track(range(iterations or MOST_ALS_ITERATIONS), description):
+            for side in ITEMS, USERS:
+                own, other, ridge = self.layers[side], self.shifted(1 - side), self.ridges[side]
+                error = self.training.solve(side, own, other, ridge, self.factors, steps)
+                self._recentre(side)
+            self.losses.append(max(error, 0) + self._penalty())
+            if not np.isfinite(self.losses[-1]) or (iterations is None and self._settled()):
+                return
+
+    def descend(self, steps: list[tuple[float, float]], start: float) -> None:
+        """SGD, an epoch for each pair of steps (for factors and biases), unless it diverges."""
+        assert isinstance(self.training, LocalTraining)
+        self._scatter([USERS, ITEMS], start)
+        users, items = self.layers
+        user_decay, item_decay = (
+            Ridge((factors / n).astype(f32), ((bias if self.biased else 0) / n).astype(f32))
+            for (factors, bias), n in zip(self.ridges, self.training.counts, strict=True)
+        )
+        shared = self.training.by_user, make_grid(*self.training.counts), (users, items)
+        for epoch in track(range(len(steps)), "Fitting factors"):
+            step, bias_step = steps[epoch][0], steps[epoch][1] * self.biased
+            error = run_epoch(*shared, (user_decay, item_decay), step, bias_step, self.offset)
+            with np.errstate(all="ignore"):
+                for side in USERS, ITEMS:
+                    self._recentre(side)
+                if epoch == len(steps) - 1:
+                    error = self.training.squared_error(users, self.shifted(ITEMS))
+                self.losses.append(error + self._penalty())
+            if self.diverged:
+                return
+
+    @property
+    def diverged(self) -> bool:
+        return (
+            not self.losses[-1] < 100 * max(self.losses[0], self.training.n) < 1e8 * self.training.n
+        )
+
+    def shifted(self, side: int) -> Layer:
+        """The side with α added to its biases, which is how kernels take α into account."""
+        return Layer(self.layers[side].factors, self.layers[side].bias + f32(self.offset))
+
+    def _scatter(self, sides: list[int], deviation: float) -> None:
+        random = np.random.default_rng(self.seed)
+        for side in sides:
+            counts = self.training.counts[side]
+            start = random.random((len(counts), self.factors), f32)
+            start -= f32(0.5)
+            start *= (deviation * np.sqrt(12) * (counts > 0)).astype(f32)[:, None]
+            self.layers[side].factors[:, : self.factors] = start
+
+    def _recentre(self, side: int) -> None:
+        if self.biased:
+            self.offset += recentre(self.layers[side].bias, self.ridges[side].bias)
+
+    def _penalty(self) -> float:
+        penalty = 0.0
+        for (factors, bias), ridge in zip(self.layers, self.ridges, strict=True):
+            penalty += (ridge.factors * np.einsum("rf,rf->r", factors, factors)).sum(dtype=float)
+            if self.biased:
+                penalty += (ridge.bias * bias * bias).sum(dtype=float)
+        return float(penalty)
+
+    def _settled(self) -> bool:
+        enough = len(self.losses) >= SEARCH_ITERATIONS
+        return enough and self.losses[-2] - self.losses[-1] <= SETTLED * self.losses[-1]
+
+
+def search_strength(
+    training: Training, priors_at: Callable[[float], Priors], factors: int, seed: int
+) -> float:
+    """The multiple of the usual penalty that best predicts a held-out part of the training data."""
+    if training.n < FEWEST_TO_SEARCH:
+        return 1.0
+    rest, held = training.holdout(min(HELD_OUT_SHARE, MOST_HELD_OUT / training.n), seed)
+
+    @cache
+    def error(power: int) -> float:
+        fit = FactorFit(rest, priors_at(SEARCH_RATIO**power), factors, seed)
+        fit.alternate(SEARCH_ITERATIONS, False, "Choosing the penalty")
+        return held.squared_error(fit.layers[USERS], fit.shifted(ITEMS))
+
+    power, way = 0, 1 if error(1) < error(0) else -1
+    while abs(power) < SEARCH_STEPS and error(power + way) < error(power) * (1 - 1e-4):
+        power += way
+    below, best, above = error(power - 1), error(power), error(power + 1)
+    curvature = below - 2 * best + above
+    between = np.clip((below - above) / (2 * curvature), -0.5, 0.5) if curvature > 0 else 0
+    return float(SEARCH_RATIO ** (power + between))

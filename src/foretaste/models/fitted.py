@@ -1,0 +1,118 @@
+"""Everything that a fit leaves behind. Ids end here; the scorer below knows only row numbers."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from foretaste.data.ids import UNKNOWN, Ids
+from foretaste.data.ratings import Ratings
+from foretaste.errors import ForetasteError
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.jit import Array
+from foretaste.models.labels import Labels
+from foretaste.models.neighbourhood import Neighbourhood, Rules
+from foretaste.models.relevance import Relevance
+from foretaste.models.scorer import ITEMS, USERS, Scorer
+
+SIDE_NAMES = "user", "item"
+
+
+class Audience(NamedTuple):
+    """The people whom a question is about: users of the model, or one newcomer."""
+
+    ids: pl.Series
+    scorer: Scorer
+    rows: Array  # in the scorer, int32
+    history: Rows  # one row each
+
+
+@dataclass(eq=False)
+class Fitted:
+    ids: tuple[Ids, Ids]
+    scale: tuple[float, float]
+    scorer: Scorer
+    counts: tuple[Array, Array]  # ratings of each user and of each item
+    ratings: Rows | None  # by user; None if the model was saved without them
+    learned: dict[str, Any] = field(default_factory=dict)  # JSON values about the fit
+    labels: tuple[Labels | None, Labels | None] = (None, None)
+    built_relevance: Relevance | None = None
+
+    @classmethod
+    def of(
+        cls,
+        ratings: Ratings,
+        scorer: Scorer,
+        learned: dict[str, Any] | None = None,
+        item_counts: Array | None = None,
+    ) -> "Fitted":
+        counts = ratings.by_user.counts, ratings.item_counts if item_counts is None else item_counts
+        ids = ratings.users, ratings.items
+        return cls(ids, ratings.scale, scorer, counts, ratings.by_user, learned or {})
+
+    @property
+    def relevance(self) -> Relevance | None:
+        """Built on first use. A model that never had ratings has none."""
+        if self.built_relevance is None and self.ratings is not None and len(self.ratings.values):
+            self.built_relevance = Relevance.learn(
+                self.ratings, self.counts[ITEMS], self.scorer.form
+            )
+        return self.built_relevance
+
+    def held_ratings(self, purpose: str) -> Rows:
+        if self.ratings is None:
+            raise ForetasteError(
+                f"{purpose} needs the training ratings, and this model was saved without them. "
+                "Use a file that holds them, which is the default."
+            )
+        return self.ratings
+
+    def audience(self, ids: pl.Series, rows: Array, purpose: str) -> Audience:
+        if len(rows) == 1 and rows[0] != UNKNOWN:
+            starts, partners, values = self.held_ratings(purpose)
+            first, last = starts[rows[0]], starts[rows[0] + 1]
+            history = Rows(np.array([0, last - first]), partners[first:last], values[first:last])
+            return Audience(ids, self.scorer, rows, history)
+        known = rows != UNKNOWN
+        history = Rows(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
+        if known.any():
+            history = self.held_ratings(purpose).take(rows[known])
+        starts = history.starts[np.concatenate([[0], np.cumsum(known)])]
+        return Audience(ids, self.scorer, rows, history._replace(starts=starts))
+
+    def known_row(self, side: int, id: Any) -> int:
+        row = self.ids[side].row(id)
+        if row == UNKNOWN:
+            example = self.ids[side].values[:1].tolist()[0]
+            raise ForetasteError(
+                f"The model knows no {SIDE_NAMES[side]} {id!r}. Its ids look like {example!r}."
+            )
+        return row
+
+    def label_column(self, side: int, rows: Array) -> list[pl.Series]:
+        """The labels of known rows as a column, or no column if the side has none."""
+        labels = self._labels_by_row[side]
+        return [] if labels is None else [labels.gather(rows)]
+
+    def pearson(self, side: int) -> Neighbourhood:
+        """Plain Pearson similarity, for models that have none of their own."""
+        if side not in self._pearson:
+            ratings = self.held_ratings(f"Finding similar {SIDE_NAMES[side]}s")
+            self._pearson[side] = Neighbourhood.of(Rules(side), self.scorer.form, ratings)
+        return self._pearson[side]
+
+    @cached_property
+    def rated_items(self) -> Array:
+        """A mask of the items that have ratings, or of all if the model never had any."""
+        return (self.counts[ITEMS] > 0) | (not self.counts[USERS].any())
+
+    @cached_property
+    def _labels_by_row(self) -> list[pl.Series | None]:
+        pairs = zip(self.labels, self.ids, strict=True)
+        return [labels.for_ids(ids.values) if labels else None for labels, ids in pairs]
+
+    @cached_property
+    def _pearson(self) -> dict[int, Neighbourhood]:
+        return {}

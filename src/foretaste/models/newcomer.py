@@ -1,0 +1,103 @@
+"""Someone the model has not seen, known only by a few ratings."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretaste.checks import check_share, is_number, refuse
+from foretaste.data.ids import UNKNOWN
+from foretaste.errors import ForetasteError, ForetasteWarning
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.jit import Array
+from foretaste.models import predicting
+from foretaste.models.explaining import explanation
+from foretaste.models.fitted import Audience, Fitted
+from foretaste.models.ranking import Request, recommendations
+from foretaste.models.scorer import ITEMS
+
+_NAME = pl.Series("user", ["new"])
+
+
+class Newcomer:
+    """What `model.for_user(ratings)` returns. In its tables the user is called `new`."""
+
+    def __init__(self, fitted: Fitted, ratings: Mapping[Any, float]) -> None:
+        history = _history(fitted, ratings)
+        self._fitted = fitted
+        if len(history.values):
+            scorer, row = fitted.scorer.newcomer(history), 0
+        else:
+            scorer, row = fitted.scorer, UNKNOWN
+        self._audience = Audience(_NAME, scorer, np.array([row], np.int32), history)
+
+    def predict(self, item: Any) -> Any:
+        """The predicted rating of one item, or an array for several."""
+        items = self._fitted.ids[ITEMS].rows([item] if predicting.is_one(item) else item)
+        users = self._rows(len(items))
+        predicting.warn_of_unknown(users, items)
+        scores = predicting.clipped(
+            self._audience.scorer.score(users, items)[0], self._fitted.scale
+        )
+        return float(scores[0]) if predicting.is_one(item) else scores
+
+    def predict_frame(self, items: Any, *, level: float = predicting.DEFAULT_LEVEL) -> pl.DataFrame:
+        """As the model's `predict_frame`, for the given items."""
+        check_share("level", level)
+        fitted, items = self._fitted, [items] if predicting.is_one(items) else list(items)
+        column = predicting.id_column(fitted, ITEMS, items, fitted.ids[ITEMS].rows(items))
+        pairs = pl.DataFrame([_NAME.new_from_index(0, len(items)), column])
+        return predicting.prediction_table(
+            fitted, self._audience.scorer, pairs, self._rows(len(items)), level
+        )
+
+    def recommend(
+        self,
+        n: int = 10,
+        *,
+        by: str = "relevance",
+        allow: Any = None,
+        deny: Any = None,
+        min_ratings: int = 1,
+    ) -> pl.DataFrame:
+        """As the model's `recommend`."""
+        request = Request.of(self._fitted, n, by, allow, deny, min_ratings)
+        return recommendations(self._fitted, self._audience, request)
+
+    def explain(self, item: Any) -> pl.DataFrame:
+        """As the model's `explain`."""
+        return explanation(self._fitted, self._audience, item)
+
+    def _rows(self, n: int) -> Array:
+        return np.repeat(self._audience.rows, n)
+
+
+def _history(fitted: Fitted, ratings: Mapping[Any, float]) -> Rows:
+    if not hasattr(ratings, "items"):
+        refuse("ratings", "a mapping {item: rating}", type(ratings).__name__)
+    (low, high), items = fitted.scale, fitted.ids[ITEMS]
+    known: dict[int, float] = {}
+    unknown = []
+    for item, rating in ratings.items():
+        if not ((type(rating) is float or is_number(rating)) and low <= rating <= high):
+            refuse(f"The rating of {item!r}", f"a number from {low:g} to {high:g}", rating)
+        if (row := items.row(item)) == UNKNOWN:
+            unknown.append(item)
+        elif row in known:
+            raise ForetasteError(f"Item {item!r} is rated twice, under two spellings of its id.")
+        else:
+            known[row] = rating
+    if unknown and not known:
+        fitted.known_row(ITEMS, unknown[0])
+    if unknown:
+        warnings.warn(
+            f"{len(unknown):,} of the rated items, such as {unknown[0]!r}, are unknown "
+            "and were left out.",
+            ForetasteWarning,
+            stacklevel=4,
+        )
+    rows = sorted(known)
+    values = np.array([known[row] for row in rows], np.float64)
+    return Rows(np.array([0, len(rows)]), np.array(rows, np.uint32), values)

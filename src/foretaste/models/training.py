@@ -1,0 +1,146 @@
+"""Standardised training ratings, and the few operations on them that the fitting loops need."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from foretaste.kernels.conjugate import improve_rows
+from foretaste.kernels.exact import solve_exactly
+from foretaste.kernels.grouping import Rows, transpose
+from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.layer import Layer, Ridge, squared_errors
+from foretaste.kernels.sums import moments, sum_owners, sum_partners
+from foretaste.models.scorer import ITEMS, USERS
+
+CHUNK = 1 << 20  # entries handled at a time where a whole copy would be large
+
+
+class Training(ABC):
+    """Ratings as (rating − centre) / spread, wherever they are held."""
+
+    centre: float
+    spread: float
+    counts: tuple[Array, Array]  # ratings of each user and of each item
+    sums: tuple[Array, Array]  # likewise, their standardised values summed
+    squares: float
+
+    @cached_property
+    def n(self) -> int:
+        return int(self.counts[USERS].sum())
+
+    @abstractmethod
+    def partner_sums(self, side: int, by_partner: Array) -> Array:
+        """For each row of the side, the sum of a number over its partners."""
+
+    @abstractmethod
+    def solve(
+        self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
+    ) -> float:
+        """Do `solve_rows` for the whole side. Returns the sum of squared errors afterwards."""
+
+    @abstractmethod
+    def squared_error(self, users: Layer, items: Layer) -> float: ...
+
+    @abstractmethod
+    def holdout(self, share: float, seed: int) -> tuple["Training", "Training"]:
+        """The rest and the part that `is_held_out` marks, with the same rows, centre and spread."""
+
+
+class LocalTraining(Training):
+    """Ratings in this process's memory."""
+
+    def __init__(
+        self,
+        ratings: Rows,
+        n_items: int,
+        centre: float | None = None,
+        spread: float | None = None,
+    ) -> None:
+        self.ratings = ratings
+        self.centre = float(ratings.values.mean(dtype=np.float64)) if centre is None else centre
+        user_sums, item_sums, item_counts, squares = moments(ratings, n_items, self.centre)
+        self.spread = spread or spread_of(squares, len(ratings.values), self.centre)
+        self.counts = ratings.counts, item_counts
+        self.sums = user_sums / self.spread, item_sums / self.spread
+        self.squares = squares / self.spread**2
+
+    @cached_property
+    def by_user(self) -> Rows:
+        return standardise(self.ratings, self.centre, self.spread)
+
+    @cached_property
+    def by_item(self) -> Rows:
+        return transpose(self.by_user, len(self.counts[ITEMS]))
+
+    def rows(self, side: int) -> Rows:
+        return self.by_user if side == USERS else self.by_item
+
+    def partner_sums(self, side: int, by_partner: Array) -> Array:
+        if side == USERS:
+            return sum_partners(self.ratings, by_partner)
+        return sum_owners(self.ratings, by_partner, len(self.counts[ITEMS]))
+
+    def solve(
+        self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
+    ) -> float:
+        return float(solve_rows(self.rows(side), own, other, ridge, factors, steps).sum())
+
+    def squared_error(self, users: Layer, items: Layer) -> float:
+        return float(squared_errors(self.by_user, users, items).sum())
+
+    def holdout(self, share: float, seed: int) -> tuple["LocalTraining", "LocalTraining"]:
+        starts, partners, values = self.ratings
+        held = is_held_out(self.ratings.owners(), partners, share, seed)
+        held_starts = np.searchsorted(np.flatnonzero(held), starts)
+        rest, part = (
+            LocalTraining(
+                Rows(part_starts, partners[kept], values[kept]),
+                len(self.counts[ITEMS]),
+                self.centre,
+                self.spread,
+            )
+            for part_starts, kept in ((starts - held_starts, ~held), (held_starts, held))
+        )
+        return rest, part
+
+
+def spread_of(squares: float, n: int, centre: float) -> float:
+    """The standard deviation, or 1 for ratings that are all the same."""
+    spread = float(np.sqrt(squares / n))
+    return spread if spread > 1e-12 * abs(centre) else 1.0
+
+
+def standardise(rows: Rows, centre: float, spread: float) -> Rows:
+    values = np.empty(len(rows.values), f32)
+    for first in range(0, len(values), CHUNK):
+        centred = np.subtract(rows.values[first : first + CHUNK], centre, dtype=np.float64)
+        np.multiply(centred, 1 / spread, out=values[first : first + CHUNK], casting="same_kind")
+    return rows.with_values(values)
+
+
+def solve_rows(
+    rows: Rows, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
+) -> Array:
+    """Half an ALS iteration, by `steps` of conjugate gradients or else exactly.
+
+    Changes `own` in place and returns each row's squared error.
+    """
+    if steps is not None:
+        return improve_rows(rows, other, ridge, steps, own)
+    own.factors[:], own.bias[:] = 0, 0
+    solve_exactly(rows, other, ridge, factors, own)
+    return squared_errors(rows, own, other)
+
+
+def is_held_out(users: Array, items: Array, share: float, seed: int) -> Array:
+    """A random choice of pairs that depends on their row numbers and the seed alone."""
+    held = np.empty(len(users), np.bool_)
+    for first in range(0, len(users), CHUNK):
+        part = slice(first, first + CHUNK)
+        mixed = users[part].astype(np.uint32) * np.uint32(0x9E3779B1) + np.uint32(seed)
+        for multiplier in 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F:
+            mixed ^= (mixed >> 15) + items[part].astype(np.uint32, copy=False)
+            mixed *= np.uint32(multiplier)
+        held[part] = mixed < share * 2**32
+    return held
