@@ -1,0 +1,1 @@
+"""Judging models on held-out ratings: metrics, comparison, tuning and the report."""
