@@ -3,7 +3,7 @@
 import pytest
 
 import foretaste as ft
-from foretaste.data.reading import read_pairs
+from foretaste.data.reading import read_ids, read_pairs
 
 TWO = [(1, 10, 3.5), (2, 10, 0.5)]
 HEADER = "user,item,rating\n"
@@ -36,6 +36,7 @@ def test_one_reader_takes_every_separator_and_line_end(saved, separator, header,
         '[{"user": 1, "item": 10, "rating": 3.5},\n {"user": 2, "item": 10, "rating": 0.5}]',
         '{"ratings": [{"user":1,"item":10,"rating":3.5},{"user":2,"item":10,"rating":0.5}]}',
         '{"user": [1, 2], "item": [10, 10], "rating": [3.5, 0.5]}',
+        '{"user":{"0":1,"1":2},"item":{"0":10,"1":10},"rating":{"0":3.5,"1":0.5}}',
         "[[1, 10, 3.5], [2, 10, 0.5]]",
     ],
 )
@@ -148,6 +149,7 @@ def test_columns_chosen_by_name_or_position(read, refusal):
     assert read(content, user=1, item="0", rating=2) == TWO
     assert read("10,1,3.5\n10,2,0.5\n", user=1) == TWO
     assert read("7,1,10,3.5\n8,2,10,0.5\n", skip_columns=0) == TWO
+    assert read("7,1,10,3.5\n8,2,10,0.5\n", user=1, item=2, rating=3) == TWO
     assert read("1~10~3.5\n2~10~0.5\n", separator="~") == TWO
     assert read("1 -> 10 -> 3.5\n2 -> 10 -> 0.5\n", separator="->") == TWO
     assert read("user,item,3\n", header=False) == [("user", "item", 3)]
@@ -203,6 +205,8 @@ def test_a_fault_deep_in_a_long_file_names_its_line(refusal):
         (",5\n2,\n", {"header": False}, [(0, 1, 5), (1, 0, 2)]),
         ("1,5,99\n1,99,2\n", {"missing": 99, "skip_columns": [0]}, [(0, 0, 5), (1, 1, 2)]),
         ("n,who,Up\n1,7,5\n", {"user": "who", "skip_columns": "n"}, [(7, "Up", 5)]),
+        (",10,11\n1,5,\n\n2,,2\n,,\n", {}, [(1, 10, 5), (2, 11, 2)]),
+        ("Up Heat\nana 5 NA\nbo NA 2\n", {}, [("ana", "Up", 5), ("bo", "Heat", 2)]),
         ("5 ?\n? 2\n", {"missing": ["?"]}, [(0, 0, 5), (1, 1, 2)]),
     ],
 )
@@ -211,6 +215,11 @@ def test_matrices(read, content, options, expected):
     if "user" not in options:
         flipped = [(item, user, rating) for user, item, rating in expected]
         assert read(content, layout="items-by-users", **options) == flipped
+
+
+def test_markers_in_a_matrix_are_counted(saved):
+    ratings = ft.read_ratings(saved("5,99,\n99,2,1\n"), layout="users-by-items", missing=99)
+    assert (len(ratings), ratings.report.not_rated) == (3, 2)
 
 
 def test_bad_matrices(refusal):
@@ -226,3 +235,28 @@ def test_netflix_blocks(read, refusal):
     assert [row[:3] for row in rows] == [(7, 1, 3), (8, 1, 5), (7, 2, 4)]
     assert rows[0][3] == 1104624000
     assert "starts with an item and a colon" in refusal(CLEAN, layout="netflix")
+
+
+def test_netflix_pairs(saved):
+    assert read_pairs(saved("1:\n7\n8\n"), layout="netflix").rows() == [(7, 1), (8, 1)]
+    assert read_pairs(saved("1:\n7,1970-01-02\n"), layout="netflix").rows() == [(7, 1, 86_400)]
+
+
+@pytest.mark.parametrize(
+    ("content", "ids"),
+    [
+        ("7\n\n8\n", [7, 8]),
+        ("Heat\n7\n8\n", ["Heat", "7", "8"]),
+        ("item\nThe Third Man\nUp\n", ["The Third Man", "Up"]),
+        ('Heat, The\n"Third Man, The"\n', ["Heat, The", "Third Man, The"]),
+        ("Scary Movie\nThe Game\n", ["Scary Movie", "The Game"]),
+        ("title,movieId,year\nUp,7,2009\n", [7]),
+    ],
+)
+def test_lists_of_ids(saved, content, ids):
+    assert read_ids(saved(content)).to_list() == ids
+
+
+def test_mixed_types_in_json_lines(read):
+    content = '{"user":7,"item":1,"rating":3}\n{"user":"ana","item":1,"rating":"4"}\n'
+    assert read(content) == [("7", 1, 3), ("ana", 1, 4)]

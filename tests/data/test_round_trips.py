@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import foretaste as ft
 from foretaste.data import sorting
+from foretaste.data.ids import Ids
 from foretaste.data.writing import write_table
 
 NAMES = ["user", "item", "rating", "time"]
@@ -84,6 +85,17 @@ def test_sorting_agrees_with_numpy(n_items):
     assert np.array_equal(order.partners, items[expected])
     assert np.array_equal(np.diff(order.starts), np.bincount(users))
     assert len(order.repeats) == len(users) - len(np.unique(users * n_items + items))
+
+
+@pytest.mark.parametrize("prefix", ["", "é"])
+def test_many_ids_agree_with_numpy(prefix):
+    numbers = np.random.default_rng(0).integers(30_000, size=300_000)
+    column = prefix + pl.Series(numbers).cast(pl.String) if prefix else pl.Series(numbers)
+    ids, rows = Ids.encode(column)
+    distinct, expected = np.unique(column.to_list(), return_inverse=True)
+    assert ids.values.tolist() == distinct.tolist()
+    assert np.array_equal(rows, expected)
+    assert np.array_equal(ids.rows(column), expected)
 
 
 def test_sorted_input_needs_no_positions():

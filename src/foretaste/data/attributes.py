@@ -12,6 +12,7 @@ from foretaste.checks import check_choice
 from foretaste.data.cells import Missing, cleaned, encode_ids, numbers, refuse_number
 from foretaste.data.columns import (
     LABEL_NAMES,
+    SUMMARY_LABEL,
     as_list,
     is_column_name,
     is_named_for,
@@ -21,7 +22,6 @@ from foretaste.data.columns import (
 )
 from foretaste.data.formats import read_tables
 from foretaste.data.ids import Ids
-from foretaste.data.layouts import SUMMARY_LABEL
 from foretaste.data.table import Column, Request, Table, listed, quoted
 from foretaste.data.times import is_date, parse_times
 from foretaste.errors import ForetasteError

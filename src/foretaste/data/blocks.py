@@ -38,4 +38,7 @@ def gather(values: NDArray[Any], entries: NDArray[Any] | None) -> NDArray[Any]:
     """`values[entries]`, where `None` stands for all. The result shares no caller's memory."""
     if entries is None:
         return values if values.flags.owndata else values.copy()
-    return from_blocks(len(entries), values.dtype, lambda block: values.take(entries[block]))
+    out = np.empty(len(entries), values.dtype)
+    # Only the default mode goes through a buffer.
+    each_block(len(out), lambda block: values.take(entries[block], out=out[block], mode="wrap"))
+    return out

@@ -46,7 +46,10 @@ def is_number_like(cell: str) -> bool:
 def is_blank(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells.is_null()
-    return (cells.str.strip_chars() == "").fill_null(True)
+    blank = (cells < "!").fill_null(True)  # a quick test for a space or nothing at the start
+    if blank.sum() > cells.null_count():
+        return (cells.str.strip_chars() == "").fill_null(True)
+    return blank
 
 
 def guarded(text: pl.Expr) -> pl.Expr:

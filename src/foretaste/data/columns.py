@@ -41,6 +41,7 @@ _NAMES = {
 }
 _PATTERNS = {role: [re.compile(names) for names in ranks] for role, ranks in _NAMES.items()}
 LABEL_NAMES = re.compile(f"({_USER}|{_ITEM}|full|display|primary)?(title|name)|label")
+SUMMARY_LABEL = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean):?", re.IGNORECASE)
 _OTHER_NAMES = re.compile(
     f"id|genres?|tags?|category|year|age|gender|({_USER})s?({_ITEM})s?|({_ITEM})s?({_USER})s?"
 )
@@ -124,6 +125,8 @@ def choose(table: Table, choices: Mapping[str, Any], skip_columns: Any) -> dict[
         found |= {role: n for role in wanted if (n := _by_name(table, role, free)) is not None}
     elif len(free) <= len(open_roles):
         found |= {role: n for role, n in zip(open_roles, free, strict=False) if role in wanted}
+        if "time" in wanted and found.get("time", table.width) < found.get("rating", 0):
+            del found["time"]  # a spare column in front is more likely a row number
     elif set(wanted) - {"time"}:
         raise ForetasteError(
             f"{table.name} has {table.width:,} columns and no header. Give the positions of "

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from foretaste.data.blocks import each_block
+from foretaste.data.columns import is_column_name
 from foretaste.data.headers import HEAD_ROWS, Start, columns_of, find_start
 from foretaste.data.limits import LONGEST_LINE
 from foretaste.data.sources import File
@@ -25,7 +26,14 @@ _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": "
 _STAND_IN = "\x1f"  # for a separator longer than one byte, which neither parser takes
 _HEAD_BYTES = 2**16
 _BATCH_ROWS = 50_000
-_SHAPES: dict[Any, str] = {pl.Int64: r"(-?[1-9][0-9]*|0)?", pl.Float64: r"[-0-9.e]*"}
+# A role's column is parsed straight to a number if its first cells have this shape.
+_ID = pl.Int64, r"(-?[1-9][0-9]*|0)?"
+_NUMERIC = {
+    "user": _ID,
+    "item": _ID,
+    "rating": (pl.Float64, r"[-0-9.e]*"),
+    "time": (pl.Int64, r"([1-9][0-9]{8,})?"),
+}
 
 Parsed = tuple[pl.DataFrame, Callable[[int], int]]  # the cells, and the line of each row
 
@@ -86,7 +94,11 @@ class _Body:
     def _has_quotes_after_spaces(self) -> bool:
         """Polars would take such a quote for part of the value."""
         data, padded = self.file.data, self.separator.encode() + b" "
-        if data.find(b'"') < 0 or data.find(padded + b'"') < 0:
+        if data.find(b'"') < 0:
+            return False
+        if self.separator == " ":
+            return data.find(padded) >= 0
+        if data.find(padded + b'"') < 0:
             return False
         outside_quotes = rb'(?m)^(?:[^"\n]|"[^"\n]*")*?'
         return bool(re.search(outside_quotes + re.escape(padded) + b'"', data))
@@ -100,21 +112,20 @@ class _Body:
         data = data.replace(b"\n ", b"\n").replace(b" \n", b"\n").replace(b" \r", b"\r")
         return replace(self, file=self.file.holding(data.removeprefix(b" ").removesuffix(b" ")))
 
-    def _numeric_types(self, hints: Hints) -> Hints:
+    def _numeric_types(self, hints: Hints) -> dict[int, Any]:
         """The hints that the first rows bear out. Small files are not worth the attempt."""
         is_splittable = self.separator == "::" or len(self.separator.encode()) == 1
         if len(self.file.data) < _HEAD_BYTES or not is_splittable:
             return {}
-        types = {
-            n: dtype
-            for n, dtype in hints.items()
-            if all(re.fullmatch(_SHAPES[dtype], row[n]) for row in self.head if n < len(row))
+        numeric = {
+            n: _NUMERIC[role]
+            for n, role in hints.items()
+            if all(re.fullmatch(_NUMERIC[role][1], row[n]) for row in self.head if n < len(row))
         }
-        if pl.Int64 in types.values() and _has_padded_integers(self.file.data, self.separator):
-            return {n: dtype for n, dtype in types.items() if dtype != pl.Int64}
-        return types
+        as_text = _ID in numeric.values() and _has_padded_integers(self.file.data, self.separator)
+        return {n: kind[0] for n, kind in numeric.items() if not (as_text and kind is _ID)}
 
-    def _parse_with_polars(self, types: Hints) -> Parsed:
+    def _parse_with_polars(self, types: dict[int, Any]) -> Parsed:
         # Splitting `::` at each colon leaves an empty column between fields, and saves a copy.
         step = len(self.separator)
         schema = {
@@ -200,7 +211,9 @@ def _separator(lines: list[str], request: Request) -> str:
         if not isinstance(request.separator, str) or not request.separator.strip('"\r\n'):
             raise ForetasteError(f"{option('separator')} cannot be {request.separator!r}.")
         return _SPELLED.get(request.separator, request.separator)
-    if lines and (stated := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0])):
+    if not lines:
+        return ","
+    if stated := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0]):
         return stated[1]
     text = "".join(lines)
 
@@ -214,7 +227,14 @@ def _separator(lines: list[str], request: Request) -> str:
         enough = width >= request.fewest_columns and 4 * count >= len(rows)
         return enough, count * (0.55 if separator == " " else 1)
 
-    return max([s for s in SEPARATORS if s in text] or [","], key=fit)
+    best = max([s for s in SEPARATORS if s in text] or [","], key=fit)
+    if request.subject == "ids" and not _names_columns(_split(lines[:1], best)[0][0]):
+        return "\t"  # with no header, the commas and spaces of a title belong to it
+    return best
+
+
+def _names_columns(row: list[str]) -> bool:
+    return 2 * sum(map(is_column_name, row)) > len(row) > 1
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -257,12 +277,14 @@ def _has_padded_integers(data: Any, separator: str) -> bool:
     if data.find(b"+") >= 0:
         return True
     codes = np.frombuffer(data, np.uint8)
-    zero, mark = ord("0"), ord(separator[0])
+    zero, mark, has_minus = ord("0"), ord(separator[0]), data.find(b"-") >= 0
 
     def scan(block: slice) -> bool:
         before, here, after = codes[block], codes[1:][block], codes[2:][block]
-        opens = (before == mark) | (before <= ord('"'))
-        padded = (here == zero) & (after - np.uint8(zero) < 10)
-        return bool((opens & (padded | (here == ord("-")) & (after == zero))).any())
+        opens = (before == mark) | (before <= ord('"'))  # or a line end, a space or a quote
+        if has_minus and (opens & (here == ord("-")) & (after == zero)).any():
+            return True
+        opens &= here == zero
+        return bool(opens.any() and (opens & (after - np.uint8(zero) < 10)).any())
 
     return any(each_block(len(codes) - 2, scan, 2**18))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foretaste.data.columns import is_column_name
 from foretaste.data.delimited import read_delimited
 from foretaste.data.frames import read_frame, table_of
 from foretaste.data.headers import HEAD_ROWS, columns_of, find_start
@@ -125,6 +126,10 @@ def _read_json(file: File, request: Request) -> Table:
             content = lists[0]
         elif len(lists) == len(values[0]):
             content = values[0]
+        elif all(isinstance(v, dict) and is_column_name(k) for k, v in values[0].items()):
+            content = {
+                key: list(cells.values()) for key, cells in values[0].items()
+            }  # as in pandas
     if not content:
         raise NoRowsError(f"{file.name} is empty.")
     return read_frame(content, request, file.name, "record")

@@ -95,7 +95,7 @@ def _table(name: str, names: Sequence[Any] | None, series: list[pl.Series], unit
     header = None if names is None else [str(name).strip() for name in names]
     if header and all(re.fullmatch(f"(column_)?{n}", title) for n, title in enumerate(header)):
         header = None  # what pandas and Polars call columns that have no names
-    first = 0 if name == "the table" else 1
+    first = 0 if name in ("the table", "the matrix") else 1  # files count from 1
     columns = [
         Column.of(title, cells, lambda row: f"{name}, {unit} {row + first}")
         for title, cells in zip(column_titles(header, len(series)), series, strict=True)
@@ -127,7 +127,7 @@ def _from_sparse(matrix: Any, request: Request) -> Table:
     entries = matrix.tocoo()
     sides = entries.coords[::-1] if request.layout == "items-by-users" else entries.coords
     series = [pl.Series(array) for array in (*sides, entries.data)]
-    return _table("the matrix", ["user", "item", "rating"], series, "entry")
+    return replace(_table("the matrix", ["user", "item", "rating"], series, "entry"), is_long=True)
 
 
 def _from_rows(name: str, rows: list[Any], request: Request, unit: str) -> Table:

@@ -69,7 +69,7 @@ def columns_of(
         rows = np.union1d(rows, np.array(same, np.int64))
     if len(rows) == len(cells):
         raise NoRowsError(_ONLY_HEADER.format(name))
-    if len(rows) and not (request.is_matrix and _is_bare(cells)):
+    if len(rows) and not request.is_matrix:  # whose empty rows may be users who rated nothing
         kept = np.delete(np.arange(len(cells)), rows)
         cells, whole = cells[kept], place
 
@@ -79,11 +79,6 @@ def columns_of(
     _check_row_lengths(cells, start, place)
     titles = column_titles(start.header, start.width)
     return [Column.of(title, c, place, False) for title, c in zip(titles, cells, strict=False)]
-
-
-def _is_bare(cells: pl.DataFrame) -> bool:
-    """A matrix without labels, where an empty row is someone who rated nothing."""
-    return all(is_number_like(cell or "") for cell in cells.row(0))
 
 
 def _check_row_lengths(cells: pl.DataFrame, start: Start, place: Callable[[int], str]) -> None:
@@ -122,12 +117,13 @@ def _header_row(rows: Sequence[Row], top: int, request: Request) -> int | None:
     """The row with the most column names above the data, or else a first row unlike the rest."""
     full = Counter(map(_length, reversed(rows[top:]))).most_common(2)
     length = next(length for length, _ in full if length)
+    width = None if length > 2 else 1  # with two columns, `Rows,20` may yet be a note
     best, most = None, 1
     for n, row in enumerate(rows[: top + 30]):
         names = sum(is_column_name(cell, request.chosen) for cell in row[:100])
         if names > most:
             best, most = n, names
-        elif _length(row) >= length and all(row[:2]) and any(map(_is_value, row)):
+        elif _length(row) >= length and all(row[:2]) and any(map(_is_value, row[:width])):
             break
     if best is not None:
         return best
@@ -138,9 +134,11 @@ def _header_row(rows: Sequence[Row], top: int, request: Request) -> int | None:
         return None
     if any(is_column_name(cell, request.chosen) for cell in first[:100]):
         return top
+    if request.subject == "ids":
+        return None
     for n, cell in enumerate(first):
         values = sum(_is_value(row[n]) for row in below if n < len(row))
-        if not is_number_like(cell) and 2 * values > len(below):
+        if not (is_number_like(cell) or cell[0].isdigit()) and 2 * values > len(below):
             return top
     return None
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foretaste.data.blocks import each_block, from_blocks
+from foretaste.data.blocks import each_block, from_blocks, gather
 from foretaste.errors import ForetasteError
 
 UNKNOWN = -1
@@ -34,13 +34,19 @@ class Ids:
 
     @classmethod
     def encode(cls, column: pl.Series) -> tuple["Ids", NDArray[np.int32]]:
-        """The distinct ids of an Int64 or String column without nulls, and each entry's row."""
-        if column.dtype == pl.String or not len(column):
-            ids = cls(column.unique().sort().to_numpy())
-            return ids, ids.rows(column)
+        """The distinct ids of an integer or String column without nulls, and each entry's row."""
+        if not len(column):
+            return cls(column.to_numpy()), np.empty(0, np.int32)
+        if column.dtype == pl.String:
+            codes, rows = cls.encode(_codes(column, pl.Categorical(pl.Categories.random())))
+            examples = np.empty(len(codes), np.uint32)
+            examples[rows] = np.arange(len(rows), dtype=np.uint32)
+            distinct = column.gather(examples)
+            ranks = distinct.rank("ordinal").cast(pl.Int32).to_numpy() - 1
+            return cls(distinct.sort().to_numpy()), gather(ranks, rows)
         n, low, high = len(column), cast(int, column.min()), cast(int, column.max())
         if high - low > 4 * n + 10_000:
-            ids = cls(column.unique().sort().to_numpy())
+            ids = cls(column.unique().sort().cast(pl.Int64).to_numpy())
             return ids, from_blocks(n, np.int32, lambda block: ids.rows(column[block]))
         seen = np.zeros(high - low + 1, bool)
         each_block(n, lambda block: seen.__setitem__(column[block].to_numpy() - low, True))
@@ -70,7 +76,7 @@ class Ids:
         """The row of each id, or `UNKNOWN`."""
         if isinstance(ids, pl.Series):
             if self.is_text and ids.dtype == pl.String and not ids.has_nulls():
-                rows = ids.cast(self._enum, strict=False).to_physical()
+                rows = _codes(ids, self._enum)
                 found = rows.cast(pl.Int32).fill_null(UNKNOWN).to_numpy(writable=True)
                 if rows.has_nulls():
                     accented = rows.is_null() & (ids.str.len_bytes() != ids.str.len_chars())
@@ -150,6 +156,14 @@ class Ids:
     @cached_property
     def _enum(self) -> pl.Enum:
         return pl.Enum(self._text)
+
+
+def _codes(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Each entry's category number. Only a query, not a series, is cast on several threads."""
+    if len(text) < 50_000:
+        return text.cast(dtype, strict=False).to_physical()
+    codes = pl.first().cast(dtype, strict=False).to_physical()
+    return text.to_frame().lazy().select(codes).collect(engine="streaming").to_series()
 
 
 def plain_id(id: Any) -> int | str:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from foretaste.checks import check_choice
 from foretaste.data.blocks import gather, to_array
 from foretaste.data.cells import Missing, encode_ids, id_cells, is_blank, numbers, refuse_number
-from foretaste.data.columns import as_list
+from foretaste.data.columns import SUMMARY_LABEL, as_list, is_named_for
 from foretaste.data.formats import read_tables, source_name
-from foretaste.data.layouts import LAYOUTS, SUMMARY_LABEL, long_columns
+from foretaste.data.layouts import LAYOUTS, long_columns
 from foretaste.data.limits import MOST_IDS, MOST_RATINGS, check_count
 from foretaste.data.ratings import Ratings
 from foretaste.data.repeats import POLICIES, merge_repeats
@@ -116,6 +116,16 @@ def read_pairs(
     return pl.DataFrame(pairs)
 
 
+def read_ids(source: Any, *, encoding: str | None = None) -> pl.Series:
+    """Item ids from a file with one to a line, or from a table with a column named for them."""
+    columns = []
+    for table in read_tables(source, Request("ids", encoding=encoding)):
+        names = [*enumerate(table.header or [])]
+        named = [n for ranks in (1, 2) for n, name in names if is_named_for("item", name, ranks)]
+        columns.append(table.read({})[named[0] if named else 0])
+    return id_cells(Column.joined(columns), "item")
+
+
 def _adjusted(ratings: Ratings, scale: tuple[float, float] | None, time: Any) -> Ratings:
     if scale is not None and scale != ratings.scale:
         column = Column("rating", pl.Series, lambda _: "the ratings")
@@ -192,7 +202,7 @@ def _build(
         names,
         source.by_position,
         first_pair,
-        n_rows - len(values),
+        n_rows - len(values) + columns["rating"].skipped,
         len(repeats),
         duplicates,
     )

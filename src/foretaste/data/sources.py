@@ -61,14 +61,14 @@ class File:
             raise self._not_text(line, encoding) from None
         except (LookupError, TypeError):
             raise ForetasteError(f"{option('encoding')}: {encoding!r} is no encoding.") from None
-        if "\0" in text[:4]:
+        if "\0" in text[:4] or "\0" * 16 in text[:512]:
             raise self._not_text(1, encoding)
         return text.removeprefix("\ufeff")
 
     def _not_text(self, line: int, encoding: str) -> ForetasteError:
         return ForetasteError(
-            f"{self.name}, line {line}: this is not {encoding.upper()} text. Give the file's "
-            f"encoding with {option('encoding')}, such as latin-1, cp1252, cp949 or utf-16."
+            f"{self.name}, line {line}: this is not {encoding.upper()} text. If it is text, "
+            f"give its encoding with {option('encoding')}, such as latin-1, cp949 or utf-16."
         )
 
 
@@ -79,7 +79,7 @@ def files(source: Any, request: Request) -> Iterator[File]:
         if isinstance(data, str):
             data = data.encode(request.encoding or "utf-8")
         yield from _unpacked(File(name, data), request)
-    elif source == "-":
+    elif str(source) == "-":
         yield from _unpacked(File("standard input", sys.stdin.buffer.read()), request)
     else:
         with _explained(str(source)):

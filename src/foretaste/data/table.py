@@ -9,7 +9,7 @@ import polars as pl
 
 from foretaste.errors import ForetasteError
 
-Hints = Mapping[int, type[pl.DataType]]
+Hints = Mapping[int, str]  # the role of some columns
 
 
 class NoRowsError(ForetasteError):
@@ -20,7 +20,7 @@ class NoRowsError(ForetasteError):
 class Request:
     """The caller's settings, and what the caller is looking for."""
 
-    subject: str = "ratings"  # or "pairs", "items", "users", "attributes"
+    subject: str = "ratings"  # or "pairs", "items", "users", "attributes", "ids"
     layout: str = "long"
     header: bool | None = None
     sheet: str | int | None = None
@@ -43,6 +43,7 @@ class Column:
     load: Callable[[], pl.Series]  # a large Parquet file is read one column at a time
     place: Callable[[int], str]  # where a row is, such as "ratings.csv, line 7"
     is_typed: bool = True  # False for delimited text and sheets, where every cell is writing
+    skipped: int = 0  # cells of a matrix that were marked as not rated
 
     @classmethod
     def of(
@@ -70,7 +71,8 @@ class Column:
             raise IndexError(row)
 
         cells = pl.concat(frames, how="vertical_relaxed").to_series()
-        return cls.of(parts[0].name, cells, place, all(part.is_typed for part in parts))
+        is_typed, skipped = all(p.is_typed for p in parts), sum(p.skipped for p in parts)
+        return cls(parts[0].name, lambda: cells, place, is_typed, skipped)
 
     def take(self, rows: Any) -> "Column":
         return replace(
@@ -86,9 +88,10 @@ class Table:
     name: str
     header: list[str] | None
     width: int
-    # Hints name the types that some columns probably have, which only makes parsing quicker.
+    # Hints only make parsing quicker.
     read: Callable[[Hints], list[Column]] = field(repr=False)
     index: pl.Series | None = None  # the row labels of a pandas frame
+    is_long: bool = False  # whatever the layout says, as for a sparse matrix
 
     @cached_property
     def titles(self) -> list[str]:

@@ -46,7 +46,7 @@ def to_seconds(times: Any, time_format: str | None = None) -> NDArray[np.int64]:
 
     Numbers, dates and ISO text stay clear of Polars, whose threads hang in a forked process.
     """
-    if isinstance(times, str | date) or np.ndim(times) == 0:
+    if isinstance(times, str) or not np.iterable(times):
         times = [times]
     if not isinstance(times, pl.Series) and time_format is None:
         array = np.asarray(times)
