@@ -1,0 +1,55 @@
+"""The `foretaste` command.
+
+Each command is the function `NAME` in the module `NAME`, listed in `app.COMMANDS`. Modules here
+import NumPy, Polars and Numba only inside functions, so that `--help` is quick and `--threads`
+comes in time.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from foretaste.errors import ForetasteError
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        return _reporting_errors(list(sys.argv[1:] if args is None else args))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return PIPE_CLOSED
+
+
+def _reporting_errors(args: list[str]) -> int:
+    from foretaste.cli import app, terminal
+
+    try:
+        with terminal.warnings_as_notices():
+            app.run(args)
+        sys.stdout.flush()
+    except ForetasteError as error:
+        terminal.fail(str(error))
+        return BAD_INPUT
+    except UnicodeEncodeError as error:
+        terminal.fail(f"{error.object[:60]!r} is not UTF-8 text. Check the terminal's encoding.")
+        return BAD_INPUT
+    except MemoryError:
+        terminal.fail("There is not enough memory for this.")
+        return 1
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        terminal.fail(str(error))
+        _discard_output()
+        return 1
+    return 0
+
+
+def _discard_output() -> None:
+    """Python flushes standard output as it exits, which would fail again, and loudly."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,62 @@
+"""Checks on an output's path, made before any long work."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from foretaste.errors import ForetasteError
+
+
+def check_output(path: str, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse a file that cannot be written, or that is one of the command's inputs."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  (never raises)
+    if path == "-":
+        raise ForetasteError("-o takes a file's name. Without it, tables go to standard output.")
+    try:
+        if path.endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
+            raise ForetasteError(f"Cannot write {path!r}: it is a folder or a device, not a file.")
+        if target.exists():
+            _check_not_input(path, target, inputs)
+            target.open("rb+").close()
+        TemporaryFile(dir=target.parent).close()
+    except FileNotFoundError:
+        raise ForetasteError(f"Cannot write {path}: there is no folder {target.parent}.") from None
+    except OSError as error:
+        raise ForetasteError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def is_model_file(path: str | Path) -> bool:
+    """Whether a file starts as a model file does. Only loading it tells whether it is whole."""
+    with suppress(OSError, RuntimeError):
+        if (file := Path(path).expanduser()).is_file():
+            with file.open("rb") as stream:
+                return stream.read(23)[8:] == b'{"__metadata__"'
+    return False
+
+
+def _check_not_input(path: str, target: Path, inputs: Iterable[str | None]) -> None:
+    written = target.stat()
+    for source in filter(None, inputs):
+        if any(os.path.samestat(written, read) for read in _files_behind(source)):
+            raise ForetasteError(
+                f"Writing {path} would overwrite the input {source}. Choose another name."
+            )
+
+
+def _files_behind(source: str) -> Iterator[os.stat_result]:
+    """Every file that reading a source might open."""
+    with suppress(OSError, RuntimeError):  # reading it will say what is wrong
+        path = Path(source).expanduser()
+        if source == "-":
+            yield os.fstat(sys.stdin.fileno())
+        elif path.is_dir():
+            inside = (file for file in path.rglob("*") if file.is_file())
+            yield from (file.stat() for file in inside if not is_model_file(file))
+        else:
+            matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+            # One of the parents may be a zip file.
+            yield from (file.stat() for file in (path, *path.parents, *matches) if file.is_file())

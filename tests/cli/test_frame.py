@@ -1,0 +1,77 @@
+"""What all commands share: help, errors, threads, signals."""
+
+import sys
+
+import pytest
+
+import foretaste as ft
+from foretaste.cli.app import COMMANDS
+from foretaste.kernels.threads import thread_count
+
+
+def test_help_lists_every_command(shell):
+    for words in "", "--help", "-h":
+        assert all(f"\n  {name} " in shell(words).out for name in COMMANDS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_help(shell, name):
+    text = shell(f"{name} --help").out
+    assert text.startswith(f"Usage: foretaste {name}") and "--threads" in text
+
+
+def test_version(shell):
+    assert shell("--version").out == f"foretaste {ft.__version__}\n"
+
+
+def test_help_imports_nothing_heavy(spawn):
+    code = (
+        "import sys; from foretaste.cli import main; main(['fit', '--help']);"
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    modules = set(spawn("-c", code).communicate()[1].split())
+    assert "typer" in modules and not modules & {"numpy", "polars", "numba", "scipy", "rich"}
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("fitt", "Did you mean 'fit'?"),
+        ("fit ratings.csv", "Missing option '--output'"),
+        ("fit ratings.csv -o", "-o needs a value"),
+        ("inspect ratings.csv --scale 1", "--scale needs 2 values"),
+        ("inspect ratings.csv --formt csv", "--format"),
+        ("inspect ratings.csv --format xml", "xml"),
+        ("inspect ratings.csv --threads 0", "threads must be"),
+        ("inspect nowhere.csv", "no such file"),
+    ],
+)
+def test_mistakes_get_one_message(shell, words, expected):
+    assert expected in shell.error(words)
+
+
+def test_threads_reach_the_kernels(shell):
+    shell("inspect ratings.csv --threads 3")
+    assert thread_count() == 3
+
+
+def test_threads_reach_polars(shell, spawn):
+    code = (
+        "from foretaste.cli import main; main(['inspect', 'ratings.csv', '--threads', '1']);"
+        "import polars; print(polars.thread_pool_size())"
+    )
+    assert spawn("-c", code).communicate()[0].splitlines()[-1] == "1"
+
+
+def test_bad_input_in_a_real_process(shell, spawn):
+    process = spawn("-m", "foretaste", "inspect", "nowhere.csv")
+    assert process.communicate() == ("", "Error: There is no such file: 'nowhere.csv'.\n")
+    assert process.returncode == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX pipes")
+def test_closed_pipe_is_quiet(shell, spawn):
+    process = spawn("-m", "foretaste", "inspect", "ratings.csv")
+    process.stdout.close()
+    assert process.communicate()[1].count("\n") == 1  # the line on what was read
+    assert process.returncode == 141
