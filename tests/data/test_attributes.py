@@ -63,6 +63,7 @@ def test_faults_name_the_line(refusal, saved):
     assert "line 11" in refusal(years + "9,#DIV/0!\n", ft.read_attributes)
     assert "line 11: the id '3' comes again" in refusal(years + "3,2000\n", ft.read_attributes)
     assert "line 11" in refusal(years + "Total,17946\n", ft.read_attributes)
+    assert "line 11" in refusal(years + "Source: a survey\n", ft.read_attributes)
     assert len(ft.read_attributes(saved(years + "3,1993\n")).ids) == 9
     assert ft.read_attributes(saved(years + "9,?\n"), missing="?").table["year"][9] is None
 

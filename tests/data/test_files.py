@@ -37,6 +37,7 @@ def test_one_reader_takes_every_separator_and_line_end(saved, separator, header,
         '{"ratings": [{"user":1,"item":10,"rating":3.5},{"user":2,"item":10,"rating":0.5}]}',
         '{"user": [1, 2], "item": [10, 10], "rating": [3.5, 0.5]}',
         '{"user":{"0":1,"1":2},"item":{"0":10,"1":10},"rating":{"0":3.5,"1":0.5}}',
+        '```json\n[{"user":"1","item":10,"rating":"3.5"},{"user":"2","item":10,"rating":0.5}]\n```',
         "[[1, 10, 3.5], [2, 10, 0.5]]",
     ],
 )
@@ -75,6 +76,7 @@ def test_columns_are_found_by_name(saved, content):
         "1.000000e+00 1.000000e+01 3.500000e+00\n2.000000e+00 1.000000e+01 5.000000e-01\n",
         HEADER + " 1 , 10 , ３.５ \n2,10,+.5\n",
         HEADER + '1,10,"3,5"\n2,10,"0,5"\n',
+        "```csv\n" + HEADER + CLEAN + "```\n",
         "1 10 3,5\n2 10 0,5\n",
     ],
 )
@@ -127,6 +129,8 @@ def test_quotes_inside_values(read):
         (HEADER, ["header but no rows"]),
         (HEADER + "1,10,\n", ["every row counts as not rated"]),
         ('{"user": 1}\n{"user": \n', ["line 2", "not JSON"]),
+        ('// notes\n[{"user": 1}]', ["line 1", "not JSON"]),
+        ("1,10,1e99\n", ["line 1", "outside the scale"]),
         (b"PAR1\x15 cut short", ["not a whole Parquet file"]),
     ],
 )
@@ -222,6 +226,10 @@ def test_markers_in_a_matrix_are_counted(saved):
     assert (len(ratings), ratings.report.not_rated) == (3, 2)
 
 
+def test_labels_may_be_the_last_column(read):
+    assert read("11,10,user\n5,,1\n,2,2\n", layout="users-by-items") == [(1, 11, 5), (2, 10, 2)]
+
+
 def test_bad_matrices(refusal):
     layout = "users-by-items"
     assert "line 3" in refusal(",Up\nana,5\nbo,good\n", layout=layout)
@@ -234,6 +242,7 @@ def test_netflix_blocks(read, refusal):
     rows = read(content, layout="netflix")
     assert [row[:3] for row in rows] == [(7, 1, 3), (8, 1, 5), (7, 2, 4)]
     assert rows[0][3] == 1104624000
+    assert "line 2" in refusal("1:\n7,x,2005-01-02\n", layout="netflix")
     assert "starts with an item and a colon" in refusal(CLEAN, layout="netflix")
 
 

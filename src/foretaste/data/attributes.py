@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foretaste.checks import check_choice
-from foretaste.data.cells import Missing, cleaned, encode_ids, numbers, refuse_number
+from foretaste.data.cells import Missing, cleaned, encode_ids, is_blank, numbers, refuse_number
 from foretaste.data.columns import (
     LABEL_NAMES,
     SUMMARY_LABEL,
@@ -84,10 +84,8 @@ def read_attributes(
     else:
         id_column = cells[id_at]
     ids, rows = encode_ids(id_column, "id")
-    last = ids.values[rows[-1]]
-    if SUMMARY_LABEL.fullmatch(str(last)) and all(id.isdecimal() for id in ids.values[:-1]):
-        id_column.refuse(len(rows) - 1, f"{quoted(last)} is a totals row, not an id. Remove it.")
     free = [n for n in free if n != id_at]
+    _check_last_row(id_column, ids.values[rows], [cells[n] for n in free])
     wanted = None if columns is None else positions(table, columns, "columns")
     if label is None or label is True:
         label_at = _find_label(table, cells, [n for n in free if n not in (wanted or [])])
@@ -136,6 +134,17 @@ def _find_id(table: Table, free: list[int], about: str | None) -> int | None:
         return table.width - 1
     is_leftover = table.index.dtype.is_integer() and not is_column_name(table.titles[free[0]])
     return free[0] if is_leftover else None
+
+
+def _check_last_row(column: Column, ids: NDArray[Any], others: list[Column]) -> None:
+    """Refuse a total or a note below ids that are otherwise numbers."""
+    if len(ids) < 2 or str(ids[-1]).isdecimal() or ids.dtype != object:
+        return
+    is_alone = all(is_blank(other.load()[-1:])[0] for other in others)
+    if (is_alone or SUMMARY_LABEL.fullmatch(ids[-1])) and all(map(str.isdecimal, ids[:-1])):
+        column.refuse(
+            len(ids) - 1, f"{quoted(ids[-1])} is a total or a note, not an id. Remove it."
+        )
 
 
 def _find_label(table: Table, cells: list[Column], free: list[int]) -> int | None:

@@ -148,13 +148,20 @@ def _encode_written(cells: pl.Series, column: Column, role: str) -> tuple[Ids, N
                 "in a spreadsheet. Export the ids again as text.",
             )
         meant = pl.Series(whole)
-    if meant.str.contains(f"^{_INTEGER}$").all():
-        integers = meant.cast(pl.Int64, strict=False)
-        text = text if integers.has_nulls() else integers
+    if (integers := plain_integers(meant)).dtype == pl.Int64:
+        text = integers
     if text.dtype == pl.String and text.equals(written):
         return spellings, rows
     ids, merged = Ids.encode(text)
     return ids, gather(merged, rows)
+
+
+def plain_integers(cells: pl.Series) -> pl.Series:
+    """Text as Int64 if that changes no cell, and anything else as it is."""
+    if cells.dtype != pl.String or not cells.str.contains(f"^{_INTEGER}$").all():
+        return cells
+    integers = cells.cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == cells.null_count() else cells
 
 
 def _spelled_out(id: str) -> str | None:

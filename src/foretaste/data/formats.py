@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foretaste.data.cells import plain_integers
 from foretaste.data.columns import is_column_name
 from foretaste.data.delimited import read_delimited
 from foretaste.data.frames import read_frame, table_of
@@ -57,8 +59,10 @@ def _read_file(file: File, request: Request) -> Table:
         file = file.holding(file.text(encoding=request.encoding).encode())
     elif file.starts_with(b"\xef\xbb\xbf"):
         file = file.holding(file.data[3:])
-    if re.match(rb'\s*(\{\s*"|\[\s*[\[{\]])', file.data[:1000]):
-        return _read_json(file, request)
+    if file.starts_with(b"```"):  # copied from a page, with its code fence
+        file = file.holding(re.sub(rb"(?m)^```\w*", b"", file.data))
+    if re.match(rb'(\s*(//|#).*\n)?\s*(\{\s*"|\[\s*[\[{\]])', file.data[:1000]):
+        return _with_plain_integers(_read_json(file, request))
     return read_delimited(file, request)
 
 
@@ -133,6 +137,12 @@ def _read_json(file: File, request: Request) -> Table:
     if not content:
         raise NoRowsError(f"{file.name} is empty.")
     return read_frame(content, request, file.name, "record")
+
+
+def _with_plain_integers(table: Table) -> Table:
+    """In a file, `"7"` is as much an integer as `7`."""
+    columns = [Column.of(c.name, plain_integers(c.load()), c.place) for c in table.read({})]
+    return replace(table, read=lambda _: columns)
 
 
 def _read_workbook(file: File, request: Request) -> Table:

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foretaste.data.cells import Missing, is_blank, is_number_like, numbers, refuse_number
-from foretaste.data.columns import SUMMARY_LABEL, is_column_name, position, positions
+from foretaste.data.columns import SUMMARY_LABEL, is_column_name, plain_name, position, positions
 from foretaste.data.scales import FEWEST_ROWS
 from foretaste.data.table import Column, Request, Table, option, quoted
 from foretaste.errors import ForetasteError
@@ -43,6 +43,8 @@ def from_matrix(
     else:
         top = table.header or [""] * table.width
     named = [] if choices[down] is None else [position(table, choices[down], down)]
+    if not named and top[0] and plain_name(top[-1]) in (down, f"{down}id"):
+        named = [table.width - 1]
     left_out = {*named, *positions(table, skip_columns, "skip_columns")}
     kept = named + [n for n in range(table.width) if n not in left_out]
     while is_written and kept and is_blank(columns[kept[-1]].load()).all():
@@ -164,7 +166,8 @@ def _rated_cells(
         cells = column.load()
         parsed, bad = numbers(cells, missing)
         if len(bad):
-            refuse_number(column, cells, bad[0], "rating")
+            advice = f" To leave the column out, use {option('skip_columns')}."
+            refuse_number(column, cells, bad[0], "rating", advice)
         rows.append(np.flatnonzero(~np.isnan(array := parsed.to_numpy())))
         values.append(array[rows[-1]])
         if missing.given:

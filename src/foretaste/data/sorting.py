@@ -43,7 +43,8 @@ def sort_pairs(keys: NDArray[np.uint64], n_users: int, n_items: int) -> Order:
 
 def narrowed(values: NDArray[Any]) -> NDArray[Any]:
     """Ratings as float32 where that is exact, and as float64 otherwise."""
-    narrow = values.astype(np.float32, copy=False)
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32, copy=False)
     exact = all(each_block(len(values), lambda block: (narrow[block] == values[block]).all()))
     return narrow if exact else values.astype(np.float64, copy=False)
 

@@ -76,7 +76,9 @@ class Column:
 
     def take(self, rows: Any) -> "Column":
         return replace(
-            self, load=lambda: self.load().gather(rows), place=lambda row: self.place(rows[row])
+            self,
+            load=lambda: self.load().gather(rows),
+            place=lambda row: self.place(int(rows[int(row)])),
         )
 
     def refuse(self, row: int, problem: str) -> NoReturn:

@@ -100,7 +100,10 @@ def parse_times(column: Column, cells: pl.Series, time_format: str | None) -> pl
     if short.is_in(NO_VALUE).any():
         waiting = (~text.str.to_lowercase().is_in(NO_VALUE)).arg_true()
     if time_format is None and len(waiting):
-        numbers = text.gather(waiting).cast(pl.Float64, strict=False)
+        digits = text.gather(waiting)
+        if re.fullmatch(r"\d{1,3}([,.\s]\d{3}){3,}", digits[0]):  # as a spreadsheet groups them
+            digits = digits.str.replace_all(r"[,.\s]", "")
+        numbers = digits.cast(pl.Float64, strict=False)
         numeric = (numbers.abs() < 2.0**63).fill_null(False)
         if numeric.any():
             found = _from_numbers(numbers.filter(numeric).to_numpy(), column.name)
@@ -185,7 +188,7 @@ def _from_numbers(numbers: NDArray[Any], name: str = "") -> NDArray[np.int64]:
     if not len(numbers):
         return np.empty(0, np.int64)
     low, high = numbers.min().item(), numbers.max().item()
-    if low >= 10_000 and high < 80_000 and re.search("date|day", name, re.IGNORECASE):
+    if low >= 10_000 and high < 80_000 and re.search("date|day|^column ", name, re.IGNORECASE):
         return np.rint((numbers - _SPREADSHEET_EPOCH) * 86_400.0).astype(np.int64)
     for form, first in (("%Y%m%d", 1900 * 10**4), ("%Y%m%d%H%M%S", 1900 * 10**10)):
         if first <= low and high < first * 1.11:
