@@ -75,7 +75,7 @@ def _lines(cells: pl.DataFrame, widths: dict[str, int], right: set[str]) -> list
     """Aligned rows. `widths` holds those of earlier rows, and grows."""
     sizes = {text.name: _cell_widths(text) for text in cells}
     for name, size in sizes.items():
-        widths[name] = max(widths.get(name, 0), min(size.to_numpy().max(), WIDEST_PADDING))
+        widths[name] = max(widths.get(name, 0), min(int(size.to_numpy().max()), WIDEST_PADDING))
     excess = sum(widths.values()) + len(GAP) * (len(widths) - 1) - shutil.get_terminal_size()[0]
     if "label" in widths and excess > 0 and sys.stdout.isatty():
         room = widths["label"] = min(
