@@ -1,6 +1,8 @@
 """What all commands share: help, errors, threads, signals."""
 
+import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -75,3 +77,14 @@ def test_closed_pipe_is_quiet(shell, spawn):
     process.stdout.close()
     assert process.communicate()[1].count("\n") == 1  # the line on what was read
     assert process.returncode == 141
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+def test_ctrl_c_is_quiet_and_writes_nothing(shell, spawn):
+    endless = "factors:factors=2,regularization=1,iterations=100000"
+    ft.datasets.simulate(20_000).to_frame().write_csv("big.csv")
+    process = spawn("-m", "foretaste", "fit", "big.csv", "--model", endless, "-o", "m.ft")
+    assert process.stderr.readline().startswith("Read big.csv")
+    process.send_signal(signal.SIGINT)
+    assert process.communicate() == ("", "")
+    assert process.returncode == 130 and not Path("m.ft").exists()

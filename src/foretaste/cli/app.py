@@ -19,8 +19,16 @@ from foretaste.errors import ForetasteError
 
 # In the order that the help lists them.
 COMMANDS = (
+    "demo",
     "inspect",
     "fit",
+    "predict",
+    "recommend",
+    "similar",
+    "explain",
+    "update",
+    "forget",
+    "export",
 )
 
 Threads = Annotated[

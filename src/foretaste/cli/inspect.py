@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument
 
 from foretaste.cli import terminal
-from foretaste.cli.models import load_model
+from foretaste.cli.models import load_model, n_ratings
 from foretaste.cli.output import Output
 from foretaste.cli.paths import is_model_file
 from foretaste.cli.reading import Reading
@@ -70,7 +70,7 @@ def _model_facts(model: "Model") -> dict[str, Any]:
         "model": model.name,
         "settings": model.get_params(),
         "learned": learned_facts(model),
-        "ratings": int(fitted.counts[0].sum()),
+        "ratings": n_ratings(model),
         "users": len(model.users_),
         "items": len(model.items_),
         "mean": float(model.mean_),

@@ -52,8 +52,12 @@ def save_model(model: "Model", path: str, *, ratings: bool = True) -> None:
     terminal.notice(f"Wrote {path} ({size}, {held}): {_summary(model)}.")
 
 
+def n_ratings(model: "Model") -> int:
+    return int(model.fitted.counts[0].sum())
+
+
 def _summary(model: "Model") -> str:
-    (low, high), n_ratings = model.scale_, int(model.fitted.counts[0].sum())
-    counts = (n_ratings, "rating"), (len(model.users_), "user"), (len(model.items_), "item")
+    low, high = model.scale_
+    counts = (n_ratings(model), "rating"), (len(model.users_), "user"), (len(model.items_), "item")
     sizes = ", ".join(terminal.counted(*count) for count in counts)
     return f"{model.spec} model of {sizes}, scale {low:g} to {high:g}"

@@ -29,6 +29,20 @@ def check_output(path: str, inputs: Iterable[str | None] = ()) -> None:
         raise ForetasteError(f"Cannot write {path}: {error.strerror}.") from None
 
 
+def check_output_folder(path: str, patterns: Iterable[str], inputs: Iterable[str]) -> None:
+    """The same for a folder, which need not exist yet, and the files that may be replaced in it."""
+    folder = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    try:
+        nearest = next(each for each in (folder, *folder.parents) if each.exists())
+        if not nearest.is_dir():
+            raise ForetasteError(f"Cannot make the folder {path}: {nearest} is a file.")
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise ForetasteError(f"Cannot write to {path}: {error.strerror}.") from None
+    for file in (file for pattern in patterns for file in folder.glob(pattern) if file.is_file()):
+        _check_not_input(str(file), file, inputs)
+
+
 def is_model_file(path: str | Path) -> bool:
     """Whether a file starts as a model file does. Only loading it tells whether it is whole."""
     with suppress(OSError, RuntimeError):

@@ -1,0 +1,133 @@
+"""`foretaste predict`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from foretaste.cli import naming, terminal
+from foretaste.cli.models import ModelFile, load_model
+from foretaste.cli.output import Output
+from foretaste.cli.reading import PairReading
+from foretaste.errors import ForetasteError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from foretaste.models.base import Model
+
+UserAndItem = Annotated[
+    list[str] | None, Argument(metavar="USER ITEM", help="A user's id, and an item's id or title.")
+]
+
+_FALLBACKS = {
+    "unknown_user": "an unknown user",
+    "unknown_item": "an unknown item",
+    "unknown_both": "an unknown user and item",
+    "no_neighbors": "no neighbours",
+}
+
+
+def predict(
+    model_file: ModelFile,
+    words: UserAndItem = None,
+    *,
+    pairs: Annotated[
+        str | None,
+        Option(metavar="FILE", help="In place of USER ITEM: a table of users and items."),
+    ] = None,
+    rated: naming.Rated = None,
+    time: Annotated[
+        str | None,
+        Option(metavar="WHEN", help="When the rating is given: a date, or Unix seconds."),
+    ] = None,
+    level: Annotated[
+        float | None,
+        Option(metavar="CHANCE", help="That the rating is between low and high; 0.9 by default."),
+    ] = None,
+    output: Output,
+    reading: PairReading,
+) -> None:
+    """Predict a user's rating of an item, or a file of pairs.
+
+    \b
+    foretaste predict films.ft ana Alien
+    foretaste predict films.ft --pairs pairs.csv -o predictions.csv
+    """
+    words, rated = naming.split_rated(words, rated)
+    if (pairs is not None) == bool(words or rated):
+        raise ForetasteError("Give either a USER and an ITEM, or --pairs FILE.")
+    if rated and time is not None:
+        raise ForetasteError("--time is for the model's own users, so it cannot go with --rated.")
+    user, item = naming.user_and_item(words, rated) if pairs is None else (None, "")
+    output.check(model_file, pairs)
+    model = load_model(model_file)
+    settings = {} if level is None else {"level": level}
+    if rated:
+        table = naming.newcomer(model, rated).predict_frame(
+            naming.item_named(model, item), **settings
+        )
+    else:
+        asked = (
+            one_pair(model, user, naming.item_named(model, item))
+            if pairs is None
+            else _known_pairs(model, reading.pairs(pairs), pairs)
+        )
+        table = model.predict_frame(_at(asked, time, reading.time_format), **settings)
+    if level is not None and "low" not in table.columns:
+        terminal.warn(f"--level changes nothing, since {model.name} has no intervals. bayes has.")
+    warn_of_fallbacks(table)
+    output.show(table)
+
+
+def one_pair(model: "Model", user: Any, item: Any) -> "pl.DataFrame":
+    """A table of one pair, with the ids as the model spells them."""
+    import polars as pl
+
+    from foretaste.models.predicting import id_column
+
+    fitted = model.fitted
+    sides = enumerate(([user], [item]))
+    return pl.DataFrame([id_column(fitted, n, ids, fitted.ids[n].rows(ids)) for n, ids in sides])
+
+
+def warn_of_fallbacks(table: "pl.DataFrame") -> None:
+    counts = dict(table["basis"].value_counts().iter_rows())
+    found = {cause: counts[basis] for basis, cause in _FALLBACKS.items() if basis in counts}
+    if found and len(table) == 1:
+        terminal.warn(f"This pair has {next(iter(found))}, so the prediction is a fallback.")
+    elif found:
+        causes = ", ".join(f"{n:,} with {cause}" for cause, n in found.items())
+        terminal.warn(f"{sum(found.values()):,} of {len(table):,} pairs got a fallback: {causes}.")
+
+
+def _known_pairs(model: "Model", pairs: "pl.DataFrame", source: str) -> "pl.DataFrame":
+    """Pairs of which the model knows nothing come from the wrong file or the wrong columns."""
+    from foretaste.data.ids import UNKNOWN
+    from foretaste.models.titles import find_items
+
+    pairs = pairs.with_columns(find_items(model, pairs["item"]))
+    sides = zip(model.fitted.ids, ("user", "item"), strict=True)
+    if len(pairs) and all((ids.rows(pairs[name]) == UNKNOWN).all() for ids, name in sides):
+        raise ForetasteError(
+            f"No user or item in {source} is known to the model: the first pair is "
+            f"{pairs.row(0)[:2]}, and the model's ids look like "
+            f"{(model.users_[:1].item(), model.items_[:1].item())}. "
+            "Check the file, or choose its columns with --user-column and --item-column."
+        )
+    return pairs
+
+
+def _at(pairs: "pl.DataFrame", time: str | None, time_format: str | None) -> "pl.DataFrame":
+    import polars as pl
+
+    from foretaste.data.times import to_seconds
+
+    if time is None:
+        return pairs
+    try:
+        seconds = int(to_seconds(time, time_format)[0])
+    except ForetasteError:
+        raise ForetasteError(
+            f"--time takes a date such as 2024-01-31, or Unix seconds, not {time!r}."
+        ) from None
+    return pairs.with_columns(time=pl.from_epoch(pl.lit(seconds, pl.Int64)))

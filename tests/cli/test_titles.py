@@ -1,0 +1,96 @@
+import polars as pl
+import pytest
+
+import foretaste as ft
+from foretaste.models.titles import find_item, find_items, search
+
+FILMS = {
+    1: "Alien (1979)",
+    2: "Aliens (1986)",
+    3: "Heat (1995)",
+    4: "Heat, The (2013)",
+    5: "Hamlet (1990)",
+    6: "Hamlet (1996)",
+    7: "Matrix, The (1999)",
+    8: "Matrix Reloaded, The (2003)",
+    9: "Amélie (Fabuleux destin d'Amélie Poulain, Le) (2001)",
+    10: "2 (2007)",
+    11: "300 (2007)",
+    12: "2001: A Space Odyssey (1968)",
+    13: "기생충 (2019)",
+    14: "Schindler's List (1993)",
+    15: "(500) Days of Summer (2009)",
+    16: "C++ [for] *you*",
+    99: "Space (1985)",  # nobody rated it
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    """The higher an id, the more ratings."""
+    ratings = [(user, item, 1 + user % 5) for item in range(1, 17) for user in range(item)]
+    films = pl.DataFrame({"item": list(FILMS), "title": list(FILMS.values())})
+    return ft.Mean().fit(ratings, items=films)
+
+
+@pytest.mark.parametrize(
+    ("text", "item"),
+    [
+        ("ALIEN", 1),
+        ("aliens (1986)", 2),
+        ("Heat", 3),
+        ("the heat", 4),
+        ("hamlet 1996", 6),
+        ("Matrix", 7),
+        ("The Matrix", 7),
+        ("matrix, the", 7),
+        ("reload", 8),
+        ("amelie", 9),
+        ("300", 11),
+        ("odyssey", 12),
+        ("생충", 13),
+        ("schindlers list", 14),
+        ("500 days", 15),
+        ("c++", 16),
+        ("space", 99),
+    ],
+)
+def test_titles(model, text, item):
+    assert find_item(model, text) == item
+
+
+@pytest.mark.parametrize("text", ["2", "99", "2001", "lien", "zzz", "", "(", ".*", "\\"])
+def test_ids_and_what_names_nothing_come_back_unchanged(model, text):
+    assert find_item(model, text) == text
+
+
+def test_candidates_are_listed_most_rated_first(model):
+    with pytest.raises(ft.ForetasteError, match=r"Hamlet \(1996\) \[id 6\]; Hamlet \(1990\)"):
+        find_item(model, "hamlet")
+    with pytest.raises(ft.ForetasteError, match=r"Aliens .*; Alien "):
+        find_item(model, "alie")
+    with pytest.raises(ft.ForetasteError, match="whole title"):
+        find_item(model, "odyssey", partial=False)
+
+
+def test_a_column_takes_only_whole_titles(model):
+    items = pl.Series(["heat", "2", "300", "odyssey", "The Heat", "heat"])
+    assert find_items(model, items).to_list() == ["3", "2", "300", "odyssey", "4", "3"]
+    with pytest.raises(ft.ForetasteError, match="could be"):
+        find_items(model, pl.Series(["Hamlet"]))
+
+
+def test_search(model):
+    assert search(model, "alien").rows() == [(1, FILMS[1]), (2, FILMS[2])]
+    assert search(model, "alie", 1)["item"].to_list() == [2]
+    assert search(model, "2")["item"].to_list()[:3] == [2, 10, 15]
+    assert search(model, "space")["item"].to_list() == [12]
+    assert search(model, "").is_empty()
+
+
+def test_ids_are_titles_only_if_they_are_words():
+    worded = ft.Mean().fit([("u", "Toy Story (1995)", 1), ("u", "Heat", 2)])
+    coded = ft.Mean().fit([("u", "i10", 1), ("u", "b", 2)])
+    assert find_item(worded, "toy") == "Toy Story (1995)"
+    assert [find_item(coded, text) for text in ("i1", "B")] == ["i1", "B"]
+    assert search(coded, "b").rows() == [("b", None)]
