@@ -21,6 +21,8 @@ from foretaste.errors import ForetasteError
 COMMANDS = (
     "demo",
     "inspect",
+    "evaluate",
+    "tune",
     "fit",
     "predict",
     "recommend",

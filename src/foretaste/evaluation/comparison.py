@@ -1,6 +1,6 @@
 """Several models judged on the same held-out ratings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -16,10 +16,12 @@ from foretaste.data.ratings import Ratings
 from foretaste.data.reading import read_ratings
 from foretaste.errors import ForetasteError
 from foretaste.evaluation import metrics
+from foretaste.evaluation.extras import import_extra
 from foretaste.evaluation.holdout import Holdout, rows_in
 from foretaste.evaluation.lists import ListJudge, ListMetrics
 from foretaste.evaluation.runs import Exam, Run, rehearse
 from foretaste.kernels.jit import Array
+from foretaste.models.archive import PathLike
 from foretaste.models.base import Model
 from foretaste.models.catalog import from_spec
 from foretaste.models.predicting import DEFAULT_LEVEL
@@ -55,6 +57,7 @@ def evaluate(
     liked: float | None = None,
     items: Any = None,
     users: Any = None,
+    report: PathLike | None = None,
 ) -> pl.DataFrame:
     """Fit a copy of each model and measure it on ratings that it has not seen.
 
@@ -69,11 +72,14 @@ def evaluate(
         top: Also judge lists of this many recommendations, beside the most popular items.
         liked: The least rating that is a hit in a list. By default, the scale's top quarter is.
         items, users: Tables of attributes, as in `fit`.
+        report: Also write a page with plots to this HTML file.
 
     Returns:
         A row for each model, in the order given.
     """
-    return compare(
+    if report is not None:
+        import_extra("matplotlib")
+    comparison = compare(
         models,
         ratings,
         Holdout(test, split, test_size, folds, seed, n, at),
@@ -82,7 +88,13 @@ def evaluate(
         liked=liked,
         items=items,
         users=users,
-    ).table
+        calibrate=report is not None,
+    )
+    if report is not None:
+        from foretaste.evaluation.report import write_report
+
+        write_report(comparison, report)
+    return comparison.table
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +105,8 @@ class Comparison:
     cases: pl.DataFrame  # each test rating, its user, and the training ratings of user and item
     runs: list[list[Run]]  # for each model, one for each fold
     popularity: list[ListMetrics]  # for each fold, if lists were judged
+    top: int | None
+    liked: float
 
     def predictions(self, model: int) -> Array:
         return np.concatenate([run.predictions for run in self.runs[model]])
@@ -153,20 +167,27 @@ def compare(
     liked: float | None = None,
     items: Any = None,
     users: Any = None,
-    levels: Sequence[float] = (DEFAULT_LEVEL,),
+    calibrate: bool = False,
+    parts: Iterable[tuple[Ratings, Ratings]] | None = None,
 ) -> Comparison:
-    """`evaluate`, keeping every prediction."""
+    """`evaluate`, keeping every prediction.
+
+    Args:
+        calibrate: Check intervals at many levels, as the report shows them.
+        parts: The holdout's parts, if they are already made.
+    """
     models = as_models(models)
     check_seed(holdout.seed)
     _check_lists(top, liked)
     ratings, attributes = read_ratings(ratings), read_sides(items=items, users=users)
     if liked is None:
         liked = 0.25 * ratings.scale[0] + 0.75 * ratings.scale[1]
+    levels = CALIBRATION_LEVELS if calibrate else (DEFAULT_LEVEL,)
     for model in models:
         rehearse(model)
     runs: list[list[Run]] = [[] for _ in models]
     cases, popularity = [], []
-    for fold, (train, test) in enumerate(holdout.parts(ratings), 1):
+    for fold, (train, test) in enumerate(parts or holdout.parts(ratings), 1):
         judge = None if top is None else ListJudge(train, test, top, liked)
         exam = Exam(pairs_of(test, test_times), test.by_user.values, levels, judge)
         description = "Comparing models" + (f", fold {fold}" if holdout.folds else "")
@@ -175,7 +196,7 @@ def compare(
         cases.append(_cases(train, test, everyone=ratings if holdout.folds else test))
         popularity += [judge.of_popularity()] if judge else []
     specs = [model.spec for model in models]
-    return Comparison(ratings, holdout, specs, pl.concat(cases), runs, popularity)
+    return Comparison(ratings, holdout, specs, pl.concat(cases), runs, popularity, top, liked)
 
 
 def as_models(models: Any) -> list[Model]:

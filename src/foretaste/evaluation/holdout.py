@@ -33,6 +33,10 @@ class Holdout:
     at: Any = None
 
     def __post_init__(self) -> None:
+        if self.test_size != 0.1 and (self.split == "last" or self.at is not None):
+            raise ForetasteError(
+                "A share (--test-size) does not apply to this split. Leave it out."
+            )
         own_split = (self.split, self.test_size, self.n, self.at) != ("random", 0.1, None, None)
         ways = {
             "test (--test)": self.test is not None,

@@ -56,5 +56,5 @@ def bootstrap(users: Array, errors: list[Array], seed: int) -> Resampled:
 
 def interval(resampled: Array) -> tuple[Array, Array]:
     """The ends of each row's central share `CONFIDENCE`."""
-    low, high = np.quantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=1)
+    low, high = np.quantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=-1)
     return low, high

@@ -1,0 +1,122 @@
+"""Where a search looks: built-in ranges for each model, or the user's own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foretaste.checks import is_auto, is_number, refuse
+from foretaste.errors import ForetasteError
+from foretaste.models.base import Model
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+Span = list[Any] | tuple[float, float]  # choices, or the ends of a range
+
+# Kernels are compiled for each multiple of 16 factors, so few widths are tried.
+WIDTHS = [8, 16, 32, 64, 128]
+# λ for ratings with a standard deviation of 1.
+PENALTIES = {"plain": (3.0, 100.0), "count": (0.02, 0.6)}
+
+
+class Draw:
+    """The settings of one trial, chosen one by one, so that a range may depend on those before."""
+
+    def __init__(self, trial: "Trial", model: Model, fixed: set[str], spread: float) -> None:
+        self.trial, self.fixed, self.spread = trial, fixed, spread
+        self.settings = model.get_params()
+        self.fractional = {field.name for field in fields(model) if "float" in str(field.type)}
+
+    def choose(self, name: str, span: Span, variant: str = "") -> Any:
+        """The setting's value. Each `variant` of a setting is learned about separately."""
+        if name in self.fixed:
+            return self.settings[name]
+        if isinstance(span, list):
+            value = span[self.trial.suggest_categorical(name + variant, range(len(span)))]
+        else:
+            low, high = span
+            log = 0 < 5 * low <= high
+            if name in self.fractional:
+                value = self.trial.suggest_float(name + variant, low, high, log=log)
+                value = min(max(float(f"{value:.3g}"), low), high)
+            else:
+                value = self.trial.suggest_int(name + variant, int(low), int(high), log=log)
+        self.settings[name] = value
+        return value
+
+
+def _bias(draw: Draw) -> None:
+    draw.choose("regularization", (0.1, 100.0))
+
+
+def _neighbours(draw: Draw) -> None:
+    draw.choose("k", (5, 300))
+    draw.choose("similarity", ["pearson", "pearson-overlap", "cosine", "msd"])
+    draw.choose("centering", ["none", "mean", "baseline"])
+    draw.choose("shrinkage", [0, 10, 25, 50, 100, 200, 400])
+
+
+def _svd(draw: Draw) -> None:
+    draw.choose("factors", (1, 64))
+
+
+def _factors(draw: Draw) -> None:
+    draw.choose("factors", WIDTHS)
+    if not is_auto(draw.settings["learning_rate"]):
+        draw.choose("iterations", (5, 100))
+    if "regularization" in draw.fixed:
+        return
+    if (penalty := draw.choose("penalty", ["auto", *PENALTIES])) in PENALTIES:
+        low, high = (float(f"{end * draw.spread:.3g}") for end in PENALTIES[penalty])
+        draw.choose("regularization", (low, high), f" if {penalty}")
+
+
+def _bayes(draw: Draw) -> None:
+    draw.choose("factors", WIDTHS[:-1])
+
+
+BUILT_IN = {
+    "bias": _bias,
+    "item-knn": _neighbours,
+    "user-knn": _neighbours,
+    "svd": _svd,
+    "factors": _factors,
+    "bayes": _bayes,
+}
+
+
+def space_for(model: Model, own: Any) -> Callable[[Draw], None]:
+    """What chooses a trial's settings."""
+    if own is None:
+        if model.name not in BUILT_IN:
+            raise ForetasteError(f"{model.name} has no settings to tune. Choose another model.")
+        return BUILT_IN[model.name]
+    if not isinstance(own, Mapping) or not own:
+        refuse("space", "ranges or choices by setting, such as {'k': (10, 100)}", own)
+    spans = {name: _checked(name, span) for name, span in own.items()}
+    _check_values(model, spans)
+
+    def choose_all(draw: Draw) -> None:
+        for name, span in spans.items():
+            draw.choose(name, span)
+
+    return choose_all
+
+
+def _checked(name: str, span: Any) -> Span:
+    is_range = isinstance(span, tuple) and len(span) == 2 and all(map(is_number, span))
+    is_many = isinstance(span, list | tuple | range | np.ndarray) and len(span) > 0
+    if not is_many or (is_range and span[0] > span[1]):
+        refuse(f"The space of {name}", "a list of choices, or a range as (low, high)", span)
+    values = [each.item() if isinstance(each, np.generic) else each for each in span]
+    return (values[0], values[1]) if is_range else values
+
+
+def _check_values(model: Model, spans: dict[str, Span]) -> None:
+    """Refuse an invalid value now, not in whichever trial first draws it."""
+    first = {name: span[0] for name, span in spans.items()}
+    for name, span in spans.items():
+        for value in span:
+            model.with_settings(**first | {name: value})

@@ -1,0 +1,22 @@
+import pytest
+
+import foretaste as ft
+
+
+@pytest.fixture(scope="session")
+def ratings():
+    return ft.datasets.simulate(6000, users=150, items=120, seed=1)
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The ratings that each `Bias` model was fitted on, as sets of pairs."""
+    seen, fit = [], ft.Bias.fit
+
+    def recording(self, ratings, **tables):
+        if len(ratings) != len(ft.datasets.example()):
+            seen.append(set(ratings.to_frame().select("user", "item").rows()))
+        return fit(self, ratings, **tables)
+
+    monkeypatch.setattr(ft.Bias, "fit", recording)
+    return seen

@@ -1,0 +1,93 @@
+import json
+import shlex
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import foretaste as ft
+from foretaste.cli import main
+
+
+@pytest.fixture
+def run(ratings, tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder that holds ratings.csv, and returns what it prints."""
+    monkeypatch.chdir(tmp_path)
+    ratings.to_frame().write_csv("ratings.csv")
+
+    def run(line, status=0):
+        assert main(shlex.split(line)) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def test_json_has_the_python_columns_and_figures(run, ratings):
+    train, test = ratings.split()
+    train.to_frame().write_csv("train.csv", separator=";")
+    test.to_frame().write_csv("test.csv", separator=";")
+    printed = run("evaluate train.csv --test test.csv --model mean --model bias --format json")
+    expected, rows = ft.evaluate(["mean", "bias"], ratings), json.loads(printed.out)
+    assert list(rows[0]) == expected.columns
+    assert [row["rmse"] for row in rows] == expected["rmse"].to_list()
+    assert "Read test.csv: 600 ratings" in printed.err
+
+
+def test_the_table_is_ranked_and_its_last_line_fits_the_winner(run, ratings):
+    frame = ratings.to_frame().select("item", "user", "rating")
+    unrated = pl.DataFrame([("x", "y", -1.0)], frame.columns, orient="row")
+    pl.concat([frame, unrated]).write_csv("my ratings.csv", include_header=False)
+    flags = "--user-column 1 --item-column 0 --no-header --missing -1 --scale 0 6"
+    lines = run(f"evaluate 'my ratings.csv' {flags} --model mean --model bias --top 3").out
+    names = [line.split()[0] for line in lines.splitlines() if line]
+    assert names[1:4] == ["model", "bias", "mean"] and "popularity" in names
+    run(lines.splitlines()[-1].partition(": foretaste ")[2])
+    model = ft.load("model.ft")
+    assert (model.spec, model.scale_, len(model.users_)) == ("bias", (0, 6), ratings.n_users)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--folds 3", "6,000 ratings: 3 random folds"),
+        ("--split last --last 2", "ratings: each user's last 2"),
+        ("--split time --test-size 0.2", "1,200 ratings: the latest 20%"),
+    ],
+)
+def test_flags_choose_the_test_ratings(run, flags, expected):
+    assert expected in run(f"evaluate ratings.csv --model mean {flags}").out
+
+
+def test_the_report_and_the_table_can_both_be_written(run):
+    assert run("evaluate ratings.csv --model bias --report out.html -o out.csv").out == ""
+    assert "foretaste fit ratings.csv --model bias" in Path("out.html").read_text("utf-8")
+    assert pl.read_csv("out.csv")["model"].to_list() == ["bias"]
+
+
+def test_tune_saves_the_winner(run):
+    line = "tune ratings.csv --model user-knn --search k=20..22 --search centering=none,baseline"
+    trials = json.loads(run(f"{line} --format json").out)
+    (winner,) = (trial["model"] for trial in trials if trial["winner"])
+    assert len(trials) == 7 and "baseline" in winner
+    assert f"The winner is {winner}." in run(f"{line} -o best.ft").out
+    assert ft.load("best.ft").spec == winner
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("evaluate ratings.csv --report ratings.csv", "ending in .html"),
+        ("evaluate ratings.csv --report absent/out.html", "no folder"),
+        ("evaluate ratings.csv -o ratings.csv", "overwrite the input"),
+        ("evaluate ratings.csv --model forest", "one of 'mean'"),
+        ("evaluate ratings.csv --test ratings.csv", "nothing to learn from"),
+        ("evaluate ratings.csv --last 2", "--split last"),
+        ("evaluate ratings.csv --folds 3 --split time", "Give only one"),
+        ("tune ratings.csv --model bias -o ratings.csv", "overwrite the input"),
+        ("tune ratings.csv --model bias --search regularization", "name=low..high"),
+        ("tune ratings.csv --model bias --search k=1..5", "no setting 'k'"),
+    ],
+)
+def test_bad_input_gets_one_message(run, line, message):
+    printed = run(line, status=2)
+    assert printed.out == "" and message in printed.err.splitlines()[-1]

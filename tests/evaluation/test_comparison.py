@@ -1,0 +1,180 @@
+import re
+import time
+
+import numba
+import numpy as np
+import polars as pl
+import pytest
+
+import foretaste as ft
+from benchmarks.evaluating import surprise_table
+from foretaste.evaluation import wording
+from foretaste.evaluation.comparison import DEFAULT_MODELS, compare
+from foretaste.evaluation.holdout import Holdout
+from foretaste.evaluation.runs import timed
+
+
+def pairs(ratings):
+    return set(ratings.to_frame().select("user", "item").rows())
+
+
+def figures(table):
+    return table.drop("fit_seconds", "predict_seconds").rows()
+
+
+def test_the_default_comparison_climbs_the_ladder(ratings):
+    table = ft.evaluate(None, ratings)
+    rmse = dict(table.select("model", "rmse").rows())
+    assert list(rmse) == list(DEFAULT_MODELS)
+    assert rmse["factors"] < rmse["bias"] < rmse["mean"]
+    assert (table["rmse_low"] < table["rmse"]).all() and (table["mae"] < table["mae_high"]).all()
+    assert table["gap"].to_list() == pytest.approx(table["rmse"] - table["rmse"].min())
+    assert table["fit_seconds"].min() > 0 < table["predict_seconds"].min()
+
+
+def test_models_passed_in_stay_as_they_were(ratings):
+    fresh, fitted = ft.ItemKNN(k=5), ft.Bias().fit(ft.datasets.example())
+    ft.evaluate([fresh, fitted], ratings)
+    assert not hasattr(fresh, "mean_")
+    assert len(fitted.users_) == 12
+
+
+def test_a_spec_and_a_frame_give_what_a_model_and_ratings_do(ratings):
+    shuffled = ratings.to_frame().sample(fraction=1, shuffle=True, seed=0)
+    expected = figures(ft.evaluate([ft.ItemKNN(k=5)], ratings, seed=3))
+    assert figures(ft.evaluate("item-knn:k=5", shuffled, seed=3)) == expected
+    assert figures(ft.evaluate("item-knn:k=5", ratings, seed=4)) != expected
+
+
+@pytest.mark.parametrize(
+    "how", [{"split": "user", "test_size": 0.3}, {"split": "last", "n": 2}, {"split": "time"}]
+)
+def test_models_see_only_the_training_part(ratings, fits, how):
+    ft.evaluate("bias", ratings, seed=2, **how)
+    options = {name: value for name, value in how.items() if name != "split"}
+    assert fits == [pairs(ratings.split(how["split"], seed=2, **options)[0])]
+
+
+def test_folds_pool_the_errors_of_every_rating(ratings, fits):
+    rmse = ft.evaluate("bias", ratings, folds=3)["rmse"][0]
+    assert fits == [pairs(train) for train, _ in ratings.folds(3)]
+    squares = [len(b) * ft.evaluate("bias", a, test=b)["rmse"][0] ** 2 for a, b in ratings.folds(3)]
+    assert rmse == pytest.approx(np.sqrt(sum(squares) / len(ratings)))
+
+
+def test_pairs_of_a_given_test_set_are_not_learned_from(ratings):
+    train, test = ratings.split()
+    with pytest.warns(ft.ForetasteWarning, match="600 test pairs were also in the training"):
+        table = ft.evaluate("item-knn", ratings, test=test)
+    assert figures(table) == figures(ft.evaluate("item-knn", train, test=test))
+
+
+def test_unknown_ids_are_counted_and_kept_in_the_error():
+    train = [(1, 1, 1), (1, 2, 5), (2, 1, 3)]
+    test = [("2", "2", 3), ("new", "1", 5), ("2", "other", 3), ("new", "other", 3)]
+    assert ft.evaluate("mean", train, test=test).select("rmse", "fallback_share").row(0) == (
+        1,
+        0.75,
+    )
+
+
+def test_a_test_set_of_only_new_users_is_pointed_out(ratings):
+    test = ratings.to_frame().with_columns(pl.col("user") + " junior")
+    with pytest.warns(ft.ForetasteWarning, match="No test user"):
+        assert ft.evaluate("bias", ratings, test=test)["fallback_share"][0] == 1
+
+
+def test_a_test_set_may_hold_only_top_ratings(ratings):
+    train, test = ratings.split()
+    tops = test.to_frame().filter(pl.col("rating") == 5)
+    mean = train.to_frame()["rating"].mean()
+    assert ft.evaluate("mean", train, test=tops)["mae"][0] == pytest.approx(5 - mean)
+
+
+@pytest.mark.parametrize(
+    "change", [pl.col("rating") * 2, pl.when(pl.row_index() == 7).then(99).otherwise("rating")]
+)
+def test_test_ratings_on_another_scale_or_with_a_marker_are_refused(ratings, change):
+    train, test = ratings.split()
+    with pytest.raises(ft.ForetasteError, match=r"test ratings hold (10|99)\."):
+        ft.evaluate("mean", train, test=test.to_frame().with_columns(rating=change))
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_test_times_are_hidden_unless_asked_for(ratings, monkeypatch, told):
+    from foretaste.models.factor_form import FactorForm
+
+    asked, score = [], FactorForm.score
+
+    def recording(self, users, items, times=None):
+        asked.append(times)
+        return score(self, users, items, times)
+
+    monkeypatch.setattr(FactorForm, "score", recording)
+    ft.evaluate("bias", ratings, test_times=told)
+    assert np.array_equal(asked[-1], ratings.split()[1].times if told else None)
+
+
+def test_times_leave_out_compilation():
+    @numba.njit
+    def never_compiled(n):
+        return np.arange(n).sum()
+
+    started = time.perf_counter()
+    result, seconds = timed(lambda: never_compiled(4))
+    assert result == 6
+    assert 0 < seconds < (time.perf_counter() - started) / 2
+
+
+@pytest.mark.parametrize(
+    ("models", "expected"),
+    [
+        (["mean", "bias"], r"bias has the lowest.*lead is real: mean is.*% below mean"),
+        (["bias", "bias:solver=gd", "mean"], r"lead over bias\S* may be chance"),
+        (["mean"], r"^mean has an RMSE of \S+ \(95% interval \S+ to \S+\)\.$"),
+    ],
+)
+def test_the_verdict_says_whether_the_lead_is_real(ratings, models, expected):
+    assert re.search(expected, " ".join(wording.verdict(compare(models, ratings, Holdout()))))
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "message"),
+    [
+        ([], {}, "no models"),
+        (ft.Bias, {}, "an instance such as Bias"),
+        ("bias", {"test": [("nobody", "nothing", 3)]}, "No id of the test ratings"),
+        ("bias", {"test": ft.datasets.example()}, "nothing to learn from"),
+        ("bias", {"test": [("A", "a", 3)], "folds": 3}, "Give only one"),
+        ("bias", {"split": "user", "folds": 3}, "Give only one"),
+        ("bias", {"split": "last", "test_size": 0.5}, "does not apply"),
+        ("bias", {"folds": 1}, "folds must be"),
+        ("bias", {"top": 0}, "top must be"),
+        ("bias", {"liked": 4}, "Give their length"),
+        ("bias", {"top": 3, "liked": 6}, "no list can have a hit"),
+        ("bias", {"test_times": True}, "needs times"),
+        ("bias", {"items": pl.DataFrame({"item": ["zz"], "title": ["Z"]})}, "table of items"),
+    ],
+)
+def test_bad_requests_are_refused(models, options, message):
+    with pytest.raises(ft.ForetasteError, match=message):
+        ft.evaluate(models, ft.datasets.example(), **options)
+
+
+WIDE_START = pytest.mark.xfail(strict=True, reason="SGD starts from 0.1 in standardised units")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "BaselineOnly",
+        "KNNBasic",
+        "KNNWithMeans",
+        "KNNBaseline",
+        pytest.param("SVD", marks=WIDE_START),
+    ],
+)
+def test_the_documented_settings_reproduce_surprises_table(real_data, name):
+    spec, published = surprise_table()[name]
+    table = ft.evaluate(spec, real_data / "files" / "ml-100k" / "u.data", folds=5)
+    assert table["rmse"][0] == pytest.approx(published, abs=0.005)
