@@ -19,7 +19,10 @@ Priors = tuple[RidgePrior, RidgePrior]
 MOST_ALS_ITERATIONS = 200
 SETTLED = 1e-3  # the share by which an iteration must still lower the objective
 
-FEWEST_TO_SEARCH = 500
+FEWEST_TO_CHECK, FEWEST_TO_SEARCH = 20, 500
+# Between those counts one holdout is mostly noise. Several are asked one question, whether this
+# much lighter penalty is clearly better, since the usual one leaves tiny data no factors at all.
+LIGHT_STRENGTH, CHECKS, CLEARLY_BETTER = 0.3, 8, 0.7
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 500_000
 SEARCH_RATIO, SEARCH_STEPS, SEARCH_ITERATIONS = 1.4, 10, 8
 
@@ -111,15 +114,22 @@ def search_strength(
     training: Training, priors_at: Callable[[float], Priors], factors: int, seed: int
 ) -> float:
     """The multiple of the usual penalty that best predicts a held-out part of the training data."""
-    if training.n < FEWEST_TO_SEARCH:
+    if training.n < FEWEST_TO_CHECK:
         return 1.0
-    rest, held = training.holdout(min(HELD_OUT_SHARE, MOST_HELD_OUT / training.n), seed)
+    is_tiny, share = training.n < FEWEST_TO_SEARCH, min(HELD_OUT_SHARE, MOST_HELD_OUT / training.n)
+    holdouts = [training.holdout(share, seed ^ turn) for turn in range(CHECKS if is_tiny else 1)]
 
-    @cache
-    def error(power: int) -> float:
-        fit = FactorFit(rest, priors_at(SEARCH_RATIO**power), factors, seed)
-        fit.alternate(SEARCH_ITERATIONS, False, "Choosing the penalty")
-        return held.squared_error(fit.layers[USERS], fit.shifted(ITEMS))
+    def error_at(strength: float) -> float:
+        squares = 0.0
+        for rest, held in holdouts:
+            fit = FactorFit(rest, priors_at(strength), factors, seed)
+            fit.alternate(SEARCH_ITERATIONS, False, "Choosing the penalty")
+            squares += held.squared_error(fit.layers[USERS], fit.shifted(ITEMS))
+        return squares
+
+    if is_tiny:
+        return LIGHT_STRENGTH if error_at(LIGHT_STRENGTH) < CLEARLY_BETTER * error_at(1) else 1.0
+    error = cache(lambda power: error_at(SEARCH_RATIO**power))
 
     power, way = 0, 1 if error(1) < error(0) else -1
     while abs(power) < SEARCH_STEPS and error(power + way) < error(power) * (1 - 1e-4):
