@@ -20,6 +20,9 @@ FORMAT_VERSION = 1
 
 PathLike = str | os.PathLike[str]
 
+# An AttributeError is how safetensors reports a type that NumPy lacks.
+_FOREIGN = SafetensorError, AttributeError, KeyError, TypeError, ValueError, RecursionError
+
 
 class Damaged(Exception):
     """Something in a file that no release would have written."""
@@ -80,7 +83,7 @@ class Archive:
         )
         require(fits, f"{name} has the wrong shape")
         if array.size:
-            low, high = array.min(), array.max()
+            low, high = float(array.min()), float(array.max())
             require(-np.inf < low >= least and high < below, f"{name} is out of range")
         return np.require(array, requirements=["ALIGNED", "WRITEABLE"])
 
@@ -107,7 +110,7 @@ class Archive:
                 arrays = opened.get_tensors() if version == FORMAT_VERSION else {}
         except OSError as error:
             raise ForetasteError(f"Cannot read {path}: {error}.") from error
-        except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
+        except _FOREIGN as error:
             raise ForetasteError(
                 f"{path} is not a foretaste model file, or it is damaged or cut short."
             ) from error

@@ -38,6 +38,11 @@ Described = tuple[Attributes | None, Attributes | None]
 class Model(Settings, Learned):
     needs_ratings: ClassVar[bool] = False  # true if the ratings are the model
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dataclass_fields__:
+            self._fitted = None  # or a file would hold a fit beside settings that did not make it
+        super().__setattr__(name, value)
+
     def _fit(self, ratings: Ratings) -> Fitted:
         raise NotImplementedError
 

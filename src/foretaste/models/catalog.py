@@ -57,7 +57,7 @@ def load(path: PathLike) -> "Model":
         except (ForetasteError, TypeError) as error:
             raise Damaged(str(error).rstrip(".")) from error
         return model.restored(archive)
-    except Damaged as error:
+    except (Damaged, OverflowError) as error:
         raise ForetasteError(
             f"{path} is damaged: {error}. Use another copy, or fit the model again."
         ) from error

@@ -7,6 +7,7 @@ import numpy as np
 
 from foretaste.checks import is_number, refuse
 from foretaste.data.ids import UNKNOWN, Ids, plain_id
+from foretaste.data.scales import checked_scale
 from foretaste.errors import ForetasteError
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
@@ -20,23 +21,20 @@ ById = Mapping[Any, Any]
 def fitted_from_factors(
     vectors: tuple[ById, ById], biases: tuple[ById | None, ById | None], scale: Any, mean: float
 ) -> Fitted:
-    if np.shape(scale) != (2,) or not all(map(is_number, scale)) or scale[0] >= scale[1]:
-        refuse("scale", "a pair (lowest, highest)", scale)
+    low, high = checked_scale(scale)
     if not is_number(mean):
         refuse("mean", "a number", mean)
-    noise = ((scale[1] - scale[0]) / 5) ** 2
+    noise = ((high - low) / 5) ** 2 or 1.0
     ids, sides = [], []
     for name, given, given_bias in zip(("user", "item"), vectors, biases, strict=True):
         ids.append(_ids(f"{name}_factors", given))
         factors = _in_rows(f"{name}_factors", given, ids[-1], 2)
-        bias = np.zeros(len(factors))
-        if given_bias:
+        bias, biased = np.zeros(len(factors)), given_bias is not None
+        if given_bias is not None:
             bias = _in_rows(f"{name}_bias", given_bias, ids[-1], 1)
         # Later rows are expected to be about as large as these.
-        prior = RidgePrior(_penalty(noise, factors), _penalty(noise, bias) if given_bias else None)
-        sides.append(
-            Side.from_rows(factors, bias, prior, 0 if given_bias else factors.mean(axis=0))
-        )
+        prior = RidgePrior(_penalty(noise, factors), _penalty(noise, bias) if biased else None)
+        sides.append(Side.from_rows(factors, bias, prior, 0 if biased else factors.mean(axis=0)))
     users, items = sides
     if users.factors != items.factors:
         raise ForetasteError(
@@ -46,7 +44,7 @@ def fitted_from_factors(
     nothing = Rows(np.zeros(len(ids[0]) + 1, np.int64), np.empty(0, np.uint32), np.empty(0, f32))
     return Fitted(
         ids=(ids[0], ids[1]),
-        scale=(float(scale[0]), float(scale[1])),
+        scale=(low, high),
         scorer=FactorForm(float(mean), 1.0, (users, items)),
         counts=(nothing.counts, np.zeros(len(ids[1]), np.int64)),
         ratings=nothing,
@@ -69,7 +67,7 @@ def _ids(name: str, given: ById) -> Ids:
 def _in_rows(name: str, given: ById, ids: Ids, dimensions: int) -> Array:
     try:
         values = np.array(list(given.values()), np.float64)
-    except (TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError):
         values = np.array(np.nan)
     if values.ndim != dimensions or not (np.abs(values) < 1e15).all():
         kind = (

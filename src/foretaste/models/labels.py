@@ -31,7 +31,7 @@ class Labels:
         text[rows == UNKNOWN] = None
         return pl.Series("label", text.tolist(), pl.String)
 
-    def without(self, ids: Array) -> "Labels | None":
+    def without(self, ids: Any) -> "Labels | None":
         return self._kept(~np.isin(np.arange(len(self.ids)), self.ids.rows(ids)))
 
     def _kept(self, kept: Array) -> "Labels | None":

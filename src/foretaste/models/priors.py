@@ -10,7 +10,7 @@ from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.layer import Layer, Ridge
-from foretaste.models.archive import Archive
+from foretaste.models.archive import Archive, require
 
 # Even a penalty of 0 keeps this much, about what float32 resolves, so that every row is solvable.
 SMALLEST_PENALTY = 1e-6
@@ -72,6 +72,7 @@ class FixedPrior(Prior):
 
     @classmethod
     def restore(cls, archive: Archive, factors: int) -> Self:
+        require(factors == 0, "it has factors, which this model has not")
         return cls()
 
 
@@ -93,7 +94,8 @@ class RidgePrior(Prior):
         self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
     ) -> tuple[Array, float]:
         ridge = self.factors.at(np.array(len(partners))) * np.eye(len(target))
-        return vectors @ np.linalg.solve(ridge + vectors.T @ vectors, target), 0.0
+        # Beside large vectors a small ridge is lost to rounding, which leaves the matrix singular.
+        return vectors @ np.linalg.lstsq(ridge + vectors.T @ vectors, target)[0], 0.0
 
     def store(self, archive: Archive) -> None:
         bias = None if self.bias is None else np.array(self.bias, np.float64)
@@ -102,6 +104,6 @@ class RidgePrior(Prior):
     @classmethod
     def restore(cls, archive: Archive, factors: int) -> Self:
         def penalty(name: str) -> Penalty:
-            return Penalty(*archive.array(name, np.float64, 3, least=0).tolist())
+            return Penalty(*archive.array(name, np.float64, 3, least=0, below=1e200).tolist())
 
         return cls(penalty("factors"), penalty("bias") if "bias" in archive else None)

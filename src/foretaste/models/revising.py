@@ -18,6 +18,11 @@ from foretaste.models.scorer import ITEMS, USERS, Revision
 
 def updated(fitted: Fitted, new: Ratings) -> Fitted:
     old = Ratings(*fitted.ids, fitted.held_ratings("Updating"), fitted.scale)
+    if len(old) == 0:
+        raise ForetasteError(
+            "This model was made from vectors, and lacks the ratings behind them that an update "
+            "builds on. Use for_user, or fit a model."
+        )
     (low, high), values = fitted.scale, new.by_user.values
     if not low <= values.min() <= values.max() <= high:
         raise ForetasteError(
@@ -40,7 +45,8 @@ def updated(fitted: Fitted, new: Ratings) -> Fitted:
 
 
 def forgotten(fitted: Fitted, users: Any, items: Any) -> Fitted:
-    gone = [_named(fitted, side, ids) for side, ids in enumerate((users, items))]
+    named = [[] if ids is None else [ids] if is_one(ids) else list(ids) for ids in (users, items)]
+    gone = [_marked(fitted, side, ids) for side, ids in enumerate(named)]
     ratings, counts = fitted.ratings, fitted.counts
     if ratings is not None:
         whole = Ratings(*fitted.ids, ratings, fitted.scale)
@@ -61,8 +67,7 @@ def forgotten(fitted: Fitted, users: Any, items: Any) -> Fitted:
     elif fitted.built_relevance is not None:
         relevance = fitted.built_relevance.take(sources[ITEMS])
     user_labels, item_labels = (
-        labels and labels.without(fitted.ids[side].values[gone[side]])
-        for side, labels in enumerate(fitted.labels)
+        labels and labels.without(ids) for labels, ids in zip(fitted.labels, named, strict=True)
     )
     nothing = np.empty(0, np.int64)
     return replace(
@@ -76,11 +81,14 @@ def forgotten(fitted: Fitted, users: Any, items: Any) -> Fitted:
     )
 
 
-def _named(fitted: Fitted, side: int, ids: Any) -> Array:
-    named = np.zeros(len(fitted.ids[side]), np.bool_)
-    for id in () if ids is None else [ids] if is_one(ids) else ids:
-        named[fitted.known_row(side, id)] = True
-    return named
+def _marked(fitted: Fitted, side: int, ids: list[Any]) -> Array:
+    """A mask of the ids' rows. An id may have no row and only a label, which is a trace too."""
+    marked, labels = np.zeros(len(fitted.ids[side]), np.bool_), fitted.labels[side]
+    for id in ids:
+        has_label = labels is not None and labels.ids.row(id) != UNKNOWN
+        if not has_label or fitted.ids[side].row(id) != UNKNOWN:
+            marked[fitted.known_row(side, id)] = True
+    return marked
 
 
 def _sources(old: Ids, new: Ids) -> Array:

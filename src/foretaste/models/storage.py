@@ -13,7 +13,7 @@ from foretaste.kernels.jit import Array
 from foretaste.models.archive import Archive, require
 from foretaste.models.fitted import Fitted
 from foretaste.models.labels import Labels
-from foretaste.models.relevance import Relevance
+from foretaste.models.relevance import MOST_RANK, Relevance
 from foretaste.models.scorer import ITEMS, USERS, Scorer
 
 SIDES = "users", "items"
@@ -48,25 +48,45 @@ def restore(archive: Archive, restore_scorer: RestoreScorer) -> Fitted:
     scale = low, archive.number("high", low)
     ratings = relevance = None
     if "ratings.items" in archive:
-        ratings = _ratings(archive.section("ratings"), user_counts, len(items))
+        ratings = _ratings(archive.section("ratings"), user_counts, item_counts, scale)
     if "relevance.basis" in archive:
         relevance = Relevance.restore(archive.section("relevance"), item_counts)
+        require(0 < relevance.basis.shape[1] <= MOST_RANK, "relevance.basis has the wrong shape")
     return Fitted(
         ids=(users, items),
         scale=scale,
         scorer=restore_scorer(archive.section("form"), (len(users), len(items)), ratings),
         counts=(user_counts, item_counts),
         ratings=ratings,
-        learned=archive.fact("learned", dict),
+        learned=_learned(archive),
         labels=(_labels(sections[USERS]), _labels(sections[ITEMS])),
         built_relevance=relevance,
     )
 
 
-def _ratings(archive: Archive, user_counts: Array, n_items: int) -> Rows:
-    starts = starts_from(user_counts)
+def _learned(archive: Archive) -> dict[str, Any]:
+    learned = archive.fact("learned", dict)
+    losses, chosen = learned.get("loss_history", []), learned.get("regularization", {})
+    is_sound = type(losses) is list and {*map(type, losses)} <= {float} and type(chosen) is dict
+    require(is_sound, "learned is of the wrong type")
+    return learned
+
+
+def _ratings(
+    archive: Archive, user_counts: Array, item_counts: Array, scale: tuple[float, float]
+) -> Rows:
+    starts, n_items = starts_from(user_counts), len(item_counts)
+    slack = 1e-6 * max(1, *map(abs, scale))  # ratings may have come as float32
     items = archive.array("items", (np.uint16, np.uint32), starts[-1], below=n_items)
-    values = archive.array("values", (np.float32, np.float64), starts[-1])
+    values = archive.array(
+        "values",
+        (np.float32, np.float64),
+        starts[-1],
+        least=scale[0] - slack,
+        below=scale[1] + slack,
+    )
+    counted = np.bincount(items, minlength=n_items)
+    require((counted == item_counts).all(), "items.counts does not match the ratings")
     # Kernels size their buffers on no user rating an item twice.
     rising = np.append(items[1:] > items[:-1], True)
     rising[starts[1:][user_counts > 0] - 1] = True
