@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from foretaste.kernels.grouping import group, transpose
+from foretaste.kernels.layer import score_pair, score_pairs, squared_errors
+from foretaste.kernels.sums import moments, sum_owners, sum_partners, sum_vectors
+from tests.kernels.inputs import dense, factor_counts, random_layer, randoms, sparse_rows, unknowns
+
+shapes = st.tuples(st.integers(1, 40), st.integers(1, 40))
+LARGE = 2000, 1000  # enough entries to be shared among threads
+
+
+@given(randoms, shapes)
+@example(np.random.default_rng(0), LARGE)
+def test_grouping_is_a_stable_sort(random, shape):
+    rows = sparse_rows(random, *shape)
+    mixed = random.permutation(len(rows.values))
+    owners, partners, values = rows.owners()[mixed], rows.partners[mixed], rows.values[mixed]
+    grouped, order = group(owners, shape[0], partners, values), np.argsort(owners, kind="stable")
+    assert_array_equal(grouped.starts, rows.starts)
+    assert_array_equal(grouped.partners, partners[order])
+    assert_array_equal(grouped.values, values[order])
+
+
+@given(randoms, shapes)
+@example(np.random.default_rng(0), LARGE)
+def test_transposing(random, shape):
+    rows = sparse_rows(random, *shape)
+    flipped, expected = transpose(rows, shape[1]), dense(rows, shape[1]).T
+    assert_array_equal(dense(flipped, shape[0]), expected)
+    assert_array_equal(flipped.partners, np.isfinite(expected).nonzero()[1])
+
+
+@given(randoms, shapes)
+def test_taking_rows(random, shape):
+    rows, chosen = sparse_rows(random, *shape), random.integers(shape[0], size=7)
+    assert_array_equal(dense(rows.take(chosen), shape[1]), dense(rows, shape[1])[chosen])
+
+
+@given(randoms, shapes, factor_counts)
+@example(np.random.default_rng(0), LARGE, 3)
+def test_sums(random, shape, factors):
+    rows = sparse_rows(random, *shape)
+    centred = dense(rows, shape[1]) - 0.25
+    present = np.isfinite(centred)
+    by_row, by_partner = random.standard_normal(shape[0]), random.standard_normal(shape[1])
+    vectors = random_layer(random, shape[1], factors).factors
+    assert_allclose(sum_partners(rows, by_partner), present @ by_partner, atol=1e-9)
+    assert_allclose(sum_owners(rows, by_row, shape[1]), by_row @ present, atol=1e-9)
+    assert_allclose(sum_vectors(rows, vectors), present @ vectors.astype(float), atol=1e-4)
+    expected = np.nansum(centred, 1), np.nansum(centred, 0), present.sum(0), np.nansum(centred**2)
+    for found, twin in zip(moments(rows, shape[1], 0.25), expected, strict=True):
+        assert_allclose(found, twin, atol=1e-9)
+
+
+@given(randoms, shapes, factor_counts)
+def test_scores_and_errors(random, shape, factors):
+    rows = sparse_rows(random, *shape)
+    users, items = (random_layer(random, n, factors) for n in shape)
+    left, right = unknowns(users, factors), unknowns(items, factors)
+    scores = left[:, :-1] @ right[:, :-1].T + left[:, -1:] + right[:, -1]
+
+    u, i = (random.integers(-1, n, 50, np.int32) for n in shape)
+    found = score_pairs(u, i, users, items)
+    assert_allclose(found, scores[u, i], atol=1e-5)
+    assert score_pair(int(u[0]), int(i[0]), *users, *items) == found[0]
+
+    errors, residuals = dense(rows, shape[1]) - scores, np.empty(len(rows.values), np.float32)
+    squares = squared_errors(rows, users, items, residuals)
+    assert squares == pytest.approx(np.nansum(errors**2, axis=1), rel=1e-5, abs=1e-5)
+    assert_allclose(residuals, errors[np.isfinite(errors)], atol=1e-5)

@@ -1,0 +1,58 @@
+"""Imports run one way, from the shell down to the kernels."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import foretaste
+
+PACKAGE = Path(foretaste.__file__).parent
+# A part may import only from the levels before its own.
+LEVELS = [
+    {"errors"},
+    {"checks", "files", "progress"},
+    {"kernels"},
+    {"data"},
+    {"datasets", "models"},
+    {"cluster", "evaluation"},
+    {"server"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+LEVEL = {part: level for level, parts in enumerate(LEVELS) for part in parts}
+PARTS = {
+    file: file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")
+}
+
+
+def imports(file):
+    """Dotted names, from imports inside functions too."""
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def parts_used(file):
+    for name in imports(file):
+        if (foretaste_name := name.removeprefix("foretaste.")) == name:
+            continue
+        first = foretaste_name.split(".")[0]
+        yield foretaste._HOMES.get(first, first).split(".")[0]
+
+
+@pytest.mark.parametrize("part", sorted(set(PARTS.values())))
+def test_a_part_imports_only_from_below(part):
+    for file in (file for file, owner in PARTS.items() if owner == part):
+        used = set(parts_used(file)) - {part, "__version__"}
+        assert not {other for other in used if LEVEL[other] >= LEVEL[part]}, file
+
+
+def test_only_kernels_are_compiled():
+    """The cache of compiled code is keyed on that one folder."""
+    for file, part in PARTS.items():
+        compilers = {"numba.njit", "foretaste.kernels.jit.kernel", "foretaste.kernels.jit.helper"}
+        assert part == "kernels" or compilers.isdisjoint(imports(file)), file
