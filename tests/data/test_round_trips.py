@@ -87,9 +87,9 @@ def test_sorting_agrees_with_numpy(n_items):
     assert len(order.repeats) == len(users) - len(np.unique(users * n_items + items))
 
 
-@pytest.mark.parametrize("prefix", ["", "é"])
-def test_many_ids_agree_with_numpy(prefix):
-    numbers = np.random.default_rng(0).integers(30_000, size=300_000)
+@pytest.mark.parametrize(("prefix", "gap"), [("", 1), ("", -(10**12)), ("é", 1)])
+def test_many_ids_agree_with_numpy(prefix, gap):
+    numbers = gap * np.random.default_rng(0).integers(30_000, size=300_000)
     column = prefix + pl.Series(numbers).cast(pl.String) if prefix else pl.Series(numbers)
     ids, rows = Ids.encode(column)
     distinct, expected = np.unique(column.to_list(), return_inverse=True)

@@ -19,7 +19,7 @@ import scipy.sparse
 import xlsxwriter
 
 import foretaste as ft
-from foretaste.data import limits, sources
+from foretaste.data import formats, limits, sources
 from foretaste.data.reading import read_pairs
 
 TWO = [(1, 10, 3.5), (2, 10, 0.5)]
@@ -59,6 +59,7 @@ def test_compressed_files(read, refusal, packer):
 
 @pytest.mark.parametrize("mapped_from", [1, 2**22])
 def test_files_read_the_same_from_memory_and_from_disk(tmp_path, monkeypatch, mapped_from):
+    monkeypatch.setattr(formats, "_SLICE_ROWS", 1)
     monkeypatch.setattr(sources, "_MAPPED_FROM", mapped_from)
     frame = pl.DataFrame(COLUMNS).with_columns(time=pl.datetime(2024, 1, 31))
     for form in ("parquet", "ipc", "csv", "ndjson"):

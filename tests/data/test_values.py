@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import foretaste as ft
+from foretaste.data.ids import Ids
 from foretaste.data.report import facts, summary
 from foretaste.data.times import to_seconds
 
@@ -36,6 +37,13 @@ def test_a_number_finds_its_id_in_any_spelling():
     for ids in ([7, 8], ["7", "ana"]):
         users = ft.read_ratings([(id, 1, 3) for id in ids]).users
         assert users.rows([7, "7", 7.0, "007"]).tolist() == [0, 0, 0, -1]
+
+
+def test_scattered_integer_ids_are_found_and_strangers_are_not():
+    ids = np.unique(np.random.default_rng(0).integers(-(2**63), 2**63 - 1, 5_000))
+    known = Ids(ids[::2].copy())
+    assert np.array_equal(known.rows(ids[::2]), np.arange(2_500))
+    assert (known.rows(ids[1::2]) == -1).all()
 
 
 def test_an_accent_is_the_same_however_it_is_stored(saved):
@@ -95,6 +103,7 @@ def test_real_scales_read_as_they_are(values):
         ([*range(-10, 11)], 99, 9),
         ([1, 2, 3, 4, 5] * 6, 999, 1),
         ([1, 2, 3, 4, 5] * 6, 9, 3),
+        ([n / 300 for n in range(-1500, 1500)], 99, 1),
         ([1, 2, *[5, 6, 7, 8, 9, 10] * 5], 0, 60),
     ],
 )

@@ -1,4 +1,4 @@
-"""NumPy work in blocks, which stay in cache, need no large temporaries and share the CPUs."""
+"""Work in blocks, which stay in cache, need no large temporaries and share the CPUs."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -24,6 +24,13 @@ def from_blocks(n: int, dtype: DTypeLike, make: Callable[[slice], Any]) -> NDArr
     out = np.empty(n, dtype)
     each_block(n, lambda block: out.__setitem__(block, make(block)))
     return out
+
+
+def streamed(column: pl.Series, expression: pl.Expr) -> pl.Series:
+    """An expression of `pl.first()`. Polars shares it among threads only in a streaming query."""
+    if len(column) < BLOCK // 4:
+        return column.to_frame().select(expression).to_series()
+    return column.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
 
 
 def to_array(column: pl.Series) -> NDArray[Any]:

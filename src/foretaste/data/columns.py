@@ -11,24 +11,25 @@ from foretaste.errors import ForetasteError
 
 ROLES = ("user", "item", "rating", "time")
 
-_USER = (
-    "user|usr|customer|cust|client|reviewer|rater|member|person|visitor|viewer|reader|listener|"
-    "student|player|respondent|account|profile|critic|subscriber|buyer|shopper|guest"
-)
-_ITEM = (
-    "item|movie|film|product|prod|book|song|track|album|artist|game|anime|joke|business|recipe|"
-    "restaurant|hotel|place|venue|article|video|show|series|course|beer|wine|app|content|listing"
-)
-_ID = "(id|ids|idx|index|no|nr|num|number|key|code|uuid)?"
+# A vague noun settles a role only with `id` after it: a `place` or an `account` may be an aside.
+_PLAIN_USER = "user|usr|customer|cust|reviewer|rater|member|viewer|reader|respondent|critic"
+_VAGUE_USER = "client|person|visitor|listener|student|player|account|profile|subscriber|buyer|guest"
+_PLAIN_ITEM = "item|movie|film|product|prod|book|song|game|anime|joke|business|recipe|restaurant"
+_VAGUE_ITEM = "track|album|artist|hotel|place|venue|article|video|show|course|beer|wine|app|content"
+_USER, _ITEM = f"{_PLAIN_USER}|{_VAGUE_USER}", f"{_PLAIN_ITEM}|{_VAGUE_ITEM}"
+_ID = "(id|ids|idx|index|no|nr|num|number|key|code|uuid)"
 _RATING = "ratings?|scores?|stars?|overall|grade"
 _TIME = "time|date|datetime|timestamp|ts"
 
 # For each role: the names that settle it, then those that count only when none of these is there.
 _NAMES = {
-    "user": (f"(id)?({_USER})s?{_ID}|uid", f"({_USER})(name|email|handle)|author{_ID}|u|email"),
+    "user": (
+        f"({_PLAIN_USER})s?|id({_USER})|({_USER}){_ID}|uid",
+        f"({_USER})(name|email|handle)?|author{_ID}?|email|u",
+    ),
     "item": (
-        f"(id)?({_ITEM})s?{_ID}|iid|asin|isbn(10|13)?|sku",
-        f"({_ITEM})(name|title)|title|parentasin|mid|pid|i",
+        f"({_PLAIN_ITEM})s?|id({_ITEM})|({_ITEM}){_ID}|iid|asin|isbn(10|13)?|sku",
+        f"({_ITEM})(name|title)?|title|parentasin|mid|pid|i",
     ),
     "rating": (
         f"({_ITEM}|user|review|star|my|your|overall)?({_RATING})(value|(outof)?[0-9]+)?",

@@ -282,8 +282,10 @@ def _has_padded_integers(data: Any, separator: str) -> bool:
     def scan(block: slice) -> bool:
         before, here, after = codes[block], codes[1:][block], codes[2:][block]
         opens = (before == mark) | (before <= ord('"'))  # or a line end, a space or a quote
-        if has_minus and (opens & (here == ord("-")) & (after == zero)).any():
-            return True
+        if has_minus:
+            signs = np.flatnonzero(opens & (here == ord("-")) & (after == zero))
+            if (codes.take(block.start + signs + 3, mode="clip") != ord(".")).any():
+                return True
         opens &= here == zero
         return bool(opens.any() and (opens & (after - np.uint8(zero) < 10)).any())
 

@@ -79,10 +79,10 @@ def _readable(file: File, kind: str) -> Iterator[None]:
 
 def _read_parquet(file: File) -> Table:
     with _readable(file, "Parquet"):
-        if file.path is None:
-            return table_of(file.name, pl.read_parquet(file.data[:]))
-        scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+        scan = pl.scan_parquet(file.path or file.data[:], glob=False, hive_partitioning=False)
         schema, n = scan.collect_schema(), scan.select(pl.len()).collect().item()
+        if n < _SLICE_ROWS // 16 or len(schema) > 50:
+            return table_of(file.name, scan.collect())
 
     def load(position: int) -> pl.Series:
         # NumPy gives memory back as soon as it is freed, and Polars does not.

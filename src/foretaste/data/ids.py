@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foretaste.data.blocks import each_block, from_blocks, gather
+from foretaste.data.blocks import each_block, from_blocks, gather, streamed
 from foretaste.errors import ForetasteError
 
 UNKNOWN = -1
@@ -46,7 +46,7 @@ class Ids:
             return cls(distinct.sort().to_numpy()), gather(ranks, rows)
         n, low, high = len(column), cast(int, column.min()), cast(int, column.max())
         if high - low > 4 * n + 10_000:
-            ids = cls(column.unique().sort().cast(pl.Int64).to_numpy())
+            ids = cls(streamed(column, pl.first().unique()).sort().cast(pl.Int64).to_numpy())
             return ids, from_blocks(n, np.int32, lambda block: ids.rows(column[block]))
         seen = np.zeros(high - low + 1, bool)
         each_block(n, lambda block: seen.__setitem__(column[block].to_numpy() - low, True))
@@ -126,8 +126,24 @@ class Ids:
     def _integer_rows(self, ids: NDArray[np.int64]) -> NDArray[np.int32]:
         if self._table is not None:
             return self._table.take(ids - (self.values[0] - 1), mode="clip")
-        rows = np.searchsorted(self.values, ids).clip(max=len(self) - 1).astype(np.int32)
-        return np.where(self.values[rows] == ids, rows, np.int32(UNKNOWN))
+        rows = self._hashed.take(self._slots(ids))
+        missed = np.flatnonzero(self.values.take(rows) != ids)
+        nearest = np.searchsorted(self.values, ids[missed]).clip(max=len(self) - 1)
+        rows[missed] = np.where(self.values[nearest] == ids[missed], nearest, UNKNOWN)
+        return rows
+
+    def _slots(self, ids: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Multiplicative hashing, into 8 to 16 slots for each id."""
+        mixed = ids.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ mixed >> 32) * np.uint64(0x9E3779B97F4A7C15)
+        return (mixed >> 61 - len(self).bit_length()).view(np.int64)
+
+    @cached_property
+    def _hashed(self) -> NDArray[np.int32]:
+        """Rows by slot. The few ids that lose their slot to another are searched for."""
+        table = np.zeros(8 << len(self).bit_length(), np.int32)
+        table[self._slots(self.values)] = np.arange(len(self))
+        return table
 
     @cached_property
     def _table(self) -> NDArray[np.int32] | None:
@@ -159,11 +175,8 @@ class Ids:
 
 
 def _codes(text: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """Each entry's category number. Only a query, not a series, is cast on several threads."""
-    if len(text) < 50_000:
-        return text.cast(dtype, strict=False).to_physical()
-    codes = pl.first().cast(dtype, strict=False).to_physical()
-    return text.to_frame().lazy().select(codes).collect(engine="streaming").to_series()
+    """Each entry's category number."""
+    return streamed(text, pl.first().cast(dtype, strict=False).to_physical())
 
 
 def plain_id(id: Any) -> int | str:

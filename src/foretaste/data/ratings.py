@@ -116,9 +116,11 @@ class Ratings:
         entries = np.flatnonzero(kept)
         return replace(
             self,
-            by_user=Rows(np.searchsorted(entries, starts), partners[entries], values[entries]),
-            times=None if self.times is None else self.times[entries],
-            positions=None if self.positions is None else self.positions[entries],
+            by_user=Rows(
+                np.searchsorted(entries, starts), gather(partners, entries), gather(values, entries)
+            ),
+            times=None if self.times is None else gather(self.times, entries),
+            positions=None if self.positions is None else gather(self.positions, entries),
             report=None,
         )
 

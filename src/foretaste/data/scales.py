@@ -45,13 +45,25 @@ def find_scale(
 
 def tally(values: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """The distinct values in rising order, and how often each occurs."""
+    if _are_continuous(values):  # so blocks would not shrink
+        distinct, counts = np.unique(values, return_counts=True)
+        return distinct.astype(np.float64, copy=False), counts
     parts = each_block(len(values), lambda block: np.unique(values[block], return_counts=True))
     distinct, rows = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
     counts = np.bincount(rows, np.concatenate([part[1] for part in parts]))
     return distinct.astype(np.float64), counts.astype(np.int64)
 
 
+def _are_continuous(values: NDArray[Any]) -> bool:
+    return len(np.unique(values[:1000])) > 990
+
+
 def _check_plausible(values: NDArray[Any], column: Column, source: str) -> None:
+    if _are_continuous(values):  # a sample with both extremes is enough to clear them
+        sample = np.append(values[:: 1 + len(values) // 100_000], [values.min(), values.max()])
+        distinct, counts = tally(sample)
+        if not _unlike_ratings(distinct, len(sample)) and _marker(distinct, counts) is None:
+            return
     distinct, counts = tally(values)
     if problem := _unlike_ratings(distinct, len(values)):
         raise ForetasteError(
@@ -97,7 +109,8 @@ def _marker(distinct: NDArray[np.float64], counts: NDArray[np.int64]) -> float |
     stands_off = gaps[0] > 1.5 * np.median(gaps) or (low == -1 and second == 0 and high >= 4)
     if low < 0 <= second and low % 1 == 0 and stands_off:  # the one negative value
         return float(low)
-    if low == 0 and counts[0] >= 0.3 * counts.sum():  # many zeros, yet few low ratings
+    many = 0.5 if n == FEWEST_VALUES else 0.3  # 0 to 4 may well be five stars
+    if low == 0 and counts[0] >= many * counts.sum():  # many zeros, yet few low ratings
         low_ratings = counts[1:][distinct[1:] <= max(second, high / 5)].sum()
         if counts[0] > 4 * low_ratings:
             return 0.0

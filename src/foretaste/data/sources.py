@@ -22,7 +22,7 @@ from foretaste.data.table import Request, listed, option
 from foretaste.errors import ForetasteError
 
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ\0": lzma, b"BZh91AY": bz2}
-_MAPPED_FROM = 2**22
+_MAPPED_FROM = 2**26  # a mapped file stays open, and a source may have thousands of small parts
 _NOT_DATA = re.compile(
     r"(^|/)([._]|~\$|readme|licen[cs]e|checksums)|\.(md|html?|pdf|sh|pl|py|png|jpg)$", re.IGNORECASE
 )

@@ -56,23 +56,24 @@ class Column:
         """The same column of several files, end to end."""
         if len(parts) == 1:
             return parts[0]
-        pieces = [part.load() for part in parts]
-        types = {piece.dtype for piece in pieces}
-        if len(types) > 1 and not all(dtype.is_numeric() for dtype in types):
-            pieces = [piece.cast(pl.String) for piece in pieces]
-        frames = [piece.to_frame("") for piece in pieces]
-        lengths = [len(piece) for piece in pieces]
+
+        def load() -> pl.Series:
+            pieces = [part.load() for part in parts]
+            types = {piece.dtype for piece in pieces}
+            if len(types) > 1 and not all(dtype.is_numeric() for dtype in types):
+                pieces = [piece.cast(pl.String) for piece in pieces]
+            frames = [piece.to_frame("cells") for piece in pieces]
+            return pl.concat(frames, how="vertical_relaxed").to_series()
 
         def place(row: int) -> str:
-            for part, length in zip(parts, lengths, strict=True):
-                if row < length:
+            for part in parts[:-1]:
+                if row < (length := len(part.load())):
                     return part.place(row)
                 row -= length
-            raise IndexError(row)
+            return parts[-1].place(row)
 
-        cells = pl.concat(frames, how="vertical_relaxed").to_series()
         is_typed, skipped = all(p.is_typed for p in parts), sum(p.skipped for p in parts)
-        return cls(parts[0].name, lambda: cells, place, is_typed, skipped)
+        return cls(parts[0].name, load, place, is_typed, skipped)
 
     def take(self, rows: Any) -> "Column":
         return replace(

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foretaste.data.blocks import from_blocks, to_array
+from foretaste.data.blocks import from_blocks, streamed, to_array
 from foretaste.data.cells import NO_VALUE
 from foretaste.data.frames import series_of
 from foretaste.data.table import NO_TIME, Column, option, quoted
 from foretaste.errors import ForetasteError
 
 _LARGEST_SECONDS = 10**11  # the year 5138; anything larger is in a finer unit
+_YEAR_100 = -59_011_459_200
 _SPREADSHEET_EPOCH = 25_569  # 1970 as a spreadsheet's day number
 _DAY_AND_MONTH = r"^([0-9]{1,2})([-/.]) ?([0-9]{1,2})[-/.] ?([0-9]{4}|[0-9]{2})\b"
 _DATES = {
@@ -35,7 +36,7 @@ _DATES = {
     r"\d\d? \d\d?, \d{4}": "%m %d, %Y",  # Amazon's reviews
 }
 _CLOCK = re.compile(
-    r"(?P<gap>T|,? +)\d\d?:\d\d(?P<seconds>:\d\d(\.\d+)?)?(?P<half> ?[ap]m)?"
+    r"(?P<gap>T|,? +)\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[ap]m)?"
     r"(?P<named> ?(Z|UTC|GMT))?(?P<offset> ?[-+]\d\d(:?\d\d)?)?",
     re.IGNORECASE,
 )
@@ -93,7 +94,12 @@ def parse_times(column: Column, cells: pl.Series, time_format: str | None) -> pl
         return cells.dt.epoch("s")
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Time, pl.Duration):
         _refuse(column, cells, 0)
-    text = cells.cast(pl.String).str.strip_chars()
+    text = cells.cast(pl.String)
+    if time_format is None and re.match(r"\d{4}-", first := str(text.first())):  # the usual case
+        for form in _formats(first):
+            if not (seconds := _parse(text, form)).has_nulls():
+                return seconds
+    text = text.str.strip_chars()
     seconds = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
     waiting = text.is_not_null().arg_true()
     short = text.filter(text.str.len_bytes() <= 4).str.to_lowercase()
@@ -133,14 +139,15 @@ def _refuse(column: Column, cells: pl.Series, row: int) -> NoReturn:
 
 
 def _parse(text: pl.Series, form: str) -> pl.Series:
+    moments = pl.first().str.to_datetime(form, time_unit="ms", strict=False, cache=False)
+    seconds = moments.dt.epoch("s")
+    if "%Y" in form:  # which would take `24` for the year 24
+        seconds = pl.when(seconds > _YEAR_100).then(seconds)
     try:
-        parsed = text.str.to_datetime(form, time_unit="ms", time_zone="UTC", strict=False)
+        return streamed(text, seconds)
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise ForetasteError(f"{option('time_format')} cannot be {form!r}: {reason}") from None
-    if "%Y" in form:  # which would take `24` for the year 24
-        parsed = parsed.set(parsed.dt.year().fill_null(0) < 100, None)
-    return parsed.dt.epoch("s")
 
 
 def _formats(text: str) -> Iterator[str]:
@@ -153,7 +160,8 @@ def _formats(text: str) -> Iterator[str]:
                 yield "".join(
                     [
                         form + clock["gap"] + ("%I:%M" if clock["half"] else "%H:%M"),
-                        ":%S%.f" * bool(clock["seconds"]) + " %p" * bool(clock["half"]),
+                        ":%S" * bool(clock["seconds"]) + "%.f" * bool(clock["fraction"]),
+                        " %p" * bool(clock["half"]),
                         (clock["named"] or "") + " %#z" * bool(clock["offset"]),
                     ]
                 )
