@@ -222,6 +222,7 @@ def test_pairs_keep_order_repeats_and_times(saved):
 def test_limits(refusal, monkeypatch):
     assert "line 2: the line is longer" in refusal(b"1,2,3\n" + b"x" * (limits.LONGEST_LINE + 1))
     assert "the limit is 200,000" in refusal("1," * limits.MOST_COLUMNS + "1")
+    assert "far shorter" in refusal("user,item,rating" + ",x" * 5_000 + "\n1,2,3" * 5_000)
     monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 2**20)
     for packed in (gzip.compress(CSV * 100_000), zipped({"ratings.csv": CSV * 100_000})):
         assert "unpacks to more than" in refusal(packed)

@@ -146,6 +146,18 @@ def test_times_in_every_form_are_the_same_instant(read, time):
     assert read(f"date\tfilm\tcustomer\tstars\n{time}\t10\t1\t3\n") == [(1, 10, 3, DAY)]
 
 
+def test_one_column_may_mix_forms(read):
+    times = [
+        "2024-01-31T00:00:00.123456",
+        "2024-01-31T00:00:00.5",
+        "2024-01-31",
+        "31 Jan 2024",
+        DAY,
+    ]
+    rows = read("".join(f"{n},1,3,{time}\n" for n, time in enumerate(times)))
+    assert [row[3] for row in rows] == [DAY] * 5
+
+
 def test_the_column_decides_whether_the_day_is_first(read, refusal):
     assert read("1,1,3,01/02/2024\n1,2,3,31/01/2024\n")[0][3] == DAY + 86_400
     assert read("1,1,3,02/01/2024\n1,2,3,01/31/2024\n")[0][3] == DAY + 86_400

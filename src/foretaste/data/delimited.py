@@ -15,7 +15,7 @@ import polars as pl
 
 from foretaste.data.blocks import each_block
 from foretaste.data.columns import is_column_name
-from foretaste.data.headers import HEAD_ROWS, Start, columns_of, find_start
+from foretaste.data.headers import FEWEST_HEAD_ROWS, HEAD_ROWS, Start, columns_of, find_start
 from foretaste.data.limits import LONGEST_LINE
 from foretaste.data.sources import File
 from foretaste.data.table import Column, Hints, Request, Table, option
@@ -52,6 +52,8 @@ def read_delimited(file: File, request: Request) -> Table:
         )
     body = _Body(file, separator, ends[start.first_row], rows[start.first_row :], start)
 
+    _check_fullness(file, body.fields)
+
     def read(hints: Hints) -> list[Column]:
         cells, line = body.parse(hints)
         return columns_of(
@@ -73,7 +75,8 @@ class _Body:
 
     @property
     def fields(self) -> int:
-        return max([self.start.width, *map(len, self.head)])
+        widest = max(map(len, self.head), default=0)
+        return max(self.start.width, min(widest, self.start.padded_width + 2))
 
     def parse(self, hints: Hints) -> Parsed:
         """Try the parsers from the quickest to the most forgiving. All give the same cells."""
@@ -200,9 +203,17 @@ def _head(file: File) -> list[str]:
         checked = end + 1
     end = 0
     for line in range(HEAD_ROWS):
-        if line < 5 or end < 16 * _HEAD_BYTES:
+        if line < FEWEST_HEAD_ROWS or end < 16 * _HEAD_BYTES:
             end = data.find(b"\n", end) + 1 or len(data)
     return io.StringIO(file.text(end), newline="").readlines()
+
+
+def _check_fullness(file: File, fields: int) -> None:
+    """Short rows are filled with empty cells, which must not outgrow the file many times over."""
+    if fields > 100 and fields * file.line_at(len(file.data)) > 20 * len(file.data) + 10**7:
+        raise ForetasteError(
+            f"{file.name} starts with {fields:,} columns, but most of its rows are far shorter."
+        )
 
 
 def _separator(lines: list[str], request: Request) -> str:

@@ -23,6 +23,7 @@ from foretaste.data.table import Column, NoRowsError, Request, Table, listed, op
 from foretaste.errors import ForetasteError
 
 _SLICE_ROWS = 2**21
+_NOT_SPACE = re.compile(r"\S")
 
 
 def read_tables(source: Any, request: Request) -> list[Table]:
@@ -115,7 +116,7 @@ def _read_json(file: File, request: Request) -> Table:
             return table_of(file.name, frame, "record")
     text, decoder, values, offset = file.text().rstrip(), json.JSONDecoder(), [], 0
     try:
-        while start := re.compile(r"\S").search(text, offset):
+        while start := _NOT_SPACE.search(text, offset):
             value, offset = decoder.raw_decode(text, start.start())
             values.append(value)
     except (ValueError, RecursionError) as error:
@@ -131,9 +132,8 @@ def _read_json(file: File, request: Request) -> Table:
         elif len(lists) == len(values[0]):
             content = values[0]
         elif all(isinstance(v, dict) and is_column_name(k) for k, v in values[0].items()):
-            content = {
-                key: list(cells.values()) for key, cells in values[0].items()
-            }  # as in pandas
+            # pandas writes each column as an object, keyed by row
+            content = {key: list(cells.values()) for key, cells in values[0].items()}
     if not content:
         raise NoRowsError(f"{file.name} is empty.")
     return read_frame(content, request, file.name, "record")

@@ -13,7 +13,7 @@ from foretaste.data.limits import MOST_COLUMNS, check_count
 from foretaste.data.table import Column, NoRowsError, Request, column_titles, option, quoted
 from foretaste.errors import ForetasteError
 
-HEAD_ROWS = 100
+HEAD_ROWS, FEWEST_HEAD_ROWS = 100, 5  # the second where lines are very long
 _ONLY_HEADER = "{} has a header but no rows below it."
 
 Row = Sequence[str]
@@ -49,7 +49,7 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
     if named is None:
         width = max(_length(row) for row in rows[top:] if len(row) <= usual)
         return Start(None, top, width, usual)
-    if named == filled[-1] and len(rows) < HEAD_ROWS // 20:
+    if named == filled[-1] and len(rows) < FEWEST_HEAD_ROWS:  # so this is the whole file
         raise NoRowsError(_ONLY_HEADER.format(name))
     header = list(rows[named][: _length(rows[named])])
     return Start(header, named + 1, len(header), len(rows[named]))

@@ -35,6 +35,7 @@ _DATES = {
     r"[a-z]+, [a-z]+ \d\d?, \d{4}": "%A, %B %d, %Y",
     r"\d\d? \d\d?, \d{4}": "%m %d, %Y",  # Amazon's reviews
 }
+_FRACTIONS = {0: "", 4: "%.3f", 7: "%.6f", 10: "%.9f"}  # fixed widths parse far faster
 _CLOCK = re.compile(
     r"(?P<gap>T|,? +)\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[ap]m)?"
     r"(?P<named> ?(Z|UTC|GMT))?(?P<offset> ?[-+]\d\d(:?\d\d)?)?",
@@ -160,7 +161,8 @@ def _formats(text: str) -> Iterator[str]:
                 yield "".join(
                     [
                         form + clock["gap"] + ("%I:%M" if clock["half"] else "%H:%M"),
-                        ":%S" * bool(clock["seconds"]) + "%.f" * bool(clock["fraction"]),
+                        ":%S" * bool(clock["seconds"]),
+                        _FRACTIONS.get(len(clock["fraction"] or ""), "%.f"),
                         " %p" * bool(clock["half"]),
                         (clock["named"] or "") + " %#z" * bool(clock["offset"]),
                     ]
