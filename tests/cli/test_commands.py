@@ -93,6 +93,8 @@ def test_time_reaches_the_scorer(shell, knn, monkeypatch, when):
     ("words", "expected"),
     [
         ("predict knn.ft", "--pairs"),
+        ("predict ~no-such-person/m.ft H b", "home folder"),
+        ("similar knn.ft The Matrix", "Quote a title"),
         ("predict knn.ft H", "a USER and an ITEM"),
         ("predict knn.ft H The Matrix", "Quote a title"),
         ("predict knn.ft H b --pairs ratings.csv", "either"),
@@ -214,3 +216,9 @@ def test_demo(shell):
     for part in "Ha-Myung Park", "-0.1101", "d and f", "= 4.1208", "simulated", "rmse", "in total":
         assert part in text
     assert sorted(Path().iterdir()) == before
+
+
+def test_demo_saves_samples_but_not_over_anything(shell):
+    shell("demo --save sample")
+    assert "labels like" in shell("fit sample --items sample --model bias -o m.ft").err
+    assert "exists already" in shell.error("demo --save .")

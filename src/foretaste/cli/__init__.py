@@ -44,7 +44,7 @@ def _reporting_errors(args: list[str]) -> int:
     except BrokenPipeError:
         raise
     except OSError as error:
-        terminal.fail(str(error))
+        terminal.fail(f"{error.filename or 'Cannot finish'}: {error.strerror or error}.")
         _discard_output()
         return 1
     return 0

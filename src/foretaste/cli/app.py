@@ -135,10 +135,12 @@ def _argument_name(argument: Any) -> str:
 
 
 def _usage_message(error: typer.TyperException) -> str:
-    message = error.format_message().rstrip(".")
+    message = error.format_message().rstrip(".").replace("Value error, ", "")
     message += "" if message.endswith("?") else "."
-    if message.startswith("No such option") and not getattr(error, "possibilities", None):
+    if re.match("No such option: -[^-]", message):
         message += " If it is an id, put the options first, then --, then the ids."
+    elif "extra argument" in message:
+        message += " Quote a title or a name that has spaces."
     context = getattr(error, "ctx", None)
     return f"{message} See `{context.command_path if context else 'foretaste'} --help`."
 

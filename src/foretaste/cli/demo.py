@@ -2,15 +2,20 @@
 
 import shutil
 import textwrap
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 import foretaste as ft
 from foretaste.cli import terminal
 from foretaste.cli.explain import print_account
 from foretaste.cli.models import Seed, model_from
 from foretaste.cli.output import Output
+from foretaste.cli.paths import check_output_folder, expanded
 from foretaste.cli.predict import one_pair
 from foretaste.cli.recommend import STARS, trimmed
+from foretaste.errors import ForetasteError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,11 +23,20 @@ if TYPE_CHECKING:
 USER, ITEM, NEIGHBOURS = "H", "b", 2
 
 
-def demo(seed: Seed = 0) -> None:
+def demo(
+    save: Annotated[
+        str | None,
+        Option(metavar="FOLDER", help="Skip the tour, and write simulated files to practise on."),
+    ] = None,
+    seed: Seed = 0,
+) -> None:
     """Take a short tour. It needs no files and no network."""
     from foretaste.checks import check_seed
 
     check_seed(seed)
+    if save is not None:
+        _save_samples(expanded(save), seed)
+        return
     _worked_example()
     ratings = ft.datasets.simulate(seed=seed)
     best = _comparison(ratings, seed)
@@ -31,6 +45,18 @@ def demo(seed: Seed = 0) -> None:
     terminal.say("foretaste evaluate ratings.csv")
     terminal.say("foretaste fit ratings.csv -o films.ft")
     terminal.say("foretaste recommend films.ft USER")
+    terminal.say()
+    _tell("If you have none at hand, `foretaste demo --save sample` writes simulated ones.")
+
+
+def _save_samples(folder: Path, seed: int) -> None:
+    ratings, films = folder / "ratings.csv", folder / "films.csv"
+    check_output_folder(str(folder))
+    if taken := next(filter(Path.exists, (ratings, films)), None):
+        raise ForetasteError(f"{taken} exists already. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    Output(path=str(ratings)).show(ft.datasets.simulate(seed=seed, names=False).to_frame())
+    Output(path=str(films)).show(ft.datasets.simulate_items(seed=seed, names=False))
 
 
 def _worked_example() -> None:

@@ -33,7 +33,7 @@ def explain(
     rated: naming.Rated = None,
     n: Annotated[
         int,
-        Option("-n", metavar="N", min=0, help="How many ratings to name. CSV and JSON have all."),
+        Option("-n", metavar="N", help="How many ratings to name. CSV and JSON have all."),
     ] = 5,
     output: Output,
 ) -> None:
@@ -43,6 +43,9 @@ def explain(
     foretaste explain films.ft ana Alien
     foretaste explain films.ft Aliens --rated Alien=5 'Toy Story=2'
     """
+    from foretaste.checks import check_whole
+
+    check_whole("n", n, 0)
     words, rated = naming.split_rated(words, rated)
     user, text = naming.user_and_item(words, rated)
     output.check(model_file)

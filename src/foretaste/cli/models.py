@@ -1,11 +1,11 @@
 """Models as the shell names, loads and saves them."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from foretaste.cli import terminal
+from foretaste.cli.paths import expanded
 
 if TYPE_CHECKING:
     from foretaste.models.base import Model
@@ -37,7 +37,7 @@ def load_model(path: str) -> "Model":
     """Load, and say what was read."""
     from foretaste.models.catalog import load
 
-    model = load(path)
+    model = load(expanded(path))
     terminal.notice(f"Read {path}: {_summary(model)}.")
     return model
 
@@ -47,7 +47,7 @@ def save_model(model: "Model", path: str, *, ratings: bool = True) -> None:
     from rich.filesize import decimal
 
     model.save(path, ratings=ratings)
-    size = decimal(Path(path).expanduser().stat().st_size)
+    size = decimal(expanded(path).stat().st_size)
     held = "holds the ratings" if ratings and model.fitted.ratings is not None else "no ratings"
     terminal.notice(f"Wrote {path} ({size}, {held}): {_summary(model)}.")
 

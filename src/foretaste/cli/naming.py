@@ -110,11 +110,12 @@ def newcomer(model: "Model", rated: list[str]) -> "Newcomer":
 
 def user_and_item(words: list[str], rated: list[str]) -> tuple[str | None, str]:
     """The user, or `None` for someone new, and the item as typed."""
-    if len(words) == (1 if rated else 2):
+    n_wanted = 1 if rated else 2
+    if len(words) == n_wanted and all(words):
         return None if rated else words[0], words[-1]
     wanted = "With --rated, give one ITEM and no USER" if rated else "Give a USER and an ITEM"
-    got = f", not {', '.join(map(repr, words))}. Quote a title with spaces" * bool(words)
-    raise ForetasteError(f"{wanted}{got}.")
+    got = f", not {' '.join(map(repr, words))}" * bool(words)
+    raise ForetasteError(f"{wanted}{got}.{' Quote a title with spaces.' * (len(words) > n_wanted)}")
 
 
 def _label(model: "Model", item: Any) -> str | None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Format = Annotated[
     Literal["table", "csv", "json"],
-    Option("--format", help="A readable table, or every digit as CSV or JSON."),
+    Option("--format", metavar="FORMAT", help="table to read, or csv or json with every digit."),
 ]
 
 

@@ -11,9 +11,16 @@ from tempfile import TemporaryFile
 from foretaste.errors import ForetasteError
 
 
+def expanded(path: str) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise ForetasteError(f"{path} starts with ~, but names nobody's home folder.") from None
+
+
 def check_output(path: str, inputs: Iterable[str | None] = ()) -> None:
     """Refuse a file that cannot be written, or that is one of the command's inputs."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  (never raises)
+    target = Path(os.path.realpath(expanded(path)))
     if path == "-":
         raise ForetasteError("-o takes a file's name. Without it, tables go to standard output.")
     try:
@@ -29,9 +36,11 @@ def check_output(path: str, inputs: Iterable[str | None] = ()) -> None:
         raise ForetasteError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def check_output_folder(path: str, patterns: Iterable[str], inputs: Iterable[str]) -> None:
+def check_output_folder(
+    path: str, patterns: Iterable[str] = (), inputs: Iterable[str] = ()
+) -> None:
     """The same for a folder, which need not exist yet, and the files that may be replaced in it."""
-    folder = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    folder = Path(os.path.realpath(expanded(path)))
     try:
         nearest = next(each for each in (folder, *folder.parents) if each.exists())
         if not nearest.is_dir():
@@ -45,8 +54,8 @@ def check_output_folder(path: str, patterns: Iterable[str], inputs: Iterable[str
 
 def is_model_file(path: str | Path) -> bool:
     """Whether a file starts as a model file does. Only loading it tells whether it is whole."""
-    with suppress(OSError, RuntimeError):
-        if (file := Path(path).expanduser()).is_file():
+    with suppress(OSError):
+        if (file := expanded(str(path))).is_file():
             with file.open("rb") as stream:
                 return stream.read(23)[8:] == b'{"__metadata__"'
     return False
@@ -63,8 +72,8 @@ def _check_not_input(path: str, target: Path, inputs: Iterable[str | None]) -> N
 
 def _files_behind(source: str) -> Iterator[os.stat_result]:
     """Every file that reading a source might open."""
-    with suppress(OSError, RuntimeError):  # reading it will say what is wrong
-        path = Path(source).expanduser()
+    with suppress(OSError):  # reading it will say what is wrong
+        path = expanded(source)
         if source == "-":
             yield os.fstat(sys.stdin.fileno())
         elif path.is_dir():

@@ -42,12 +42,14 @@ def predict(
     ] = None,
     level: Annotated[
         float | None,
-        Option(metavar="CHANCE", help="That the rating is between low and high; 0.9 by default."),
+        Option(
+            metavar="CHANCE", help="How often the rating lies from low to high.  [default: 0.9]"
+        ),
     ] = None,
     output: Output,
     reading: PairReading,
 ) -> None:
-    """Predict a user's rating of an item, or a file of pairs.
+    """Predict a user's rating of an item, or many from a file.
 
     \b
     foretaste predict films.ft ana Alien

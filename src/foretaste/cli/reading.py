@@ -153,9 +153,10 @@ class _Table(Flags):
             raise ForetasteError(f"--{self.prefix} {self.file} takes no flags on how to read it.")
         features = table.table.columns
         shown = ", ".join(features[:6]) + (", ..." if len(features) > 6 else "")
+        label = None if table.labels is None else next(filter(None, table.labels), None)
         terminal.notice(
             f"Read {_name(self.file)}: {terminal.counted(len(table.ids), self.prefix[:-1])}, "
-            f"{'no labels' if table.labels is None else 'with labels'}, "
+            f"{'no labels' if label is None else f'labels like {label!r}'}, "
             f"{terminal.counted(len(features), 'attribute')}{f' ({shown})' * bool(features)}."
         )
         return table

@@ -36,10 +36,10 @@ def recommend(
     ] = None,
     deny: Annotated[str | None, Option(metavar="FILE", help="Never these items.")] = None,
     encoding: Annotated[
-        str | None, Option(metavar="NAME", help="That of those two files, if not UTF-8.")
+        str | None, Option(metavar="NAME", help="For --allow and --deny, if they are not UTF-8.")
     ] = None,
     min_ratings: Annotated[
-        int, Option(metavar="N", min=0, help="Leave out items with fewer ratings.")
+        int, Option(metavar="N", help="Leave out items with fewer ratings.")
     ] = 1,
     output: Output,
 ) -> None:
