@@ -52,7 +52,7 @@ class PairReading(Flags):
     sheet: Annotated[str | None, _flag("A spreadsheet's sheet, by name or position.", "SHEET")] = (
         None
     )
-    separator: Annotated[str | None, _flag("What parts the fields; \\t is a tab.", "TEXT")] = None
+    separator: Annotated[str | None, _flag("What parts the fields: any text, or tab.", "TEXT")] = None
     encoding: Annotated[str | None, _flag("If not UTF-8: latin-1, cp949, ...", "NAME")] = None
 
     def pairs(self, source: str) -> "pl.DataFrame":
@@ -201,7 +201,7 @@ def _file_settings(flags: PairReading | _Table) -> dict[str, Any]:
         "header": flags.header,
         "skip_columns": split_at_commas(flags.skip_columns),
         "sheet": flags.sheet,
-        "separator": "\t" if flags.separator == "\\t" else flags.separator,
+        "separator": flags.separator,
         "encoding": flags.encoding,
     }
 
