@@ -49,12 +49,17 @@ def test_a_page_can_be_made_from_a_handful_of_ratings(tmp_path):
 def test_errors_are_plotted_by_the_number_of_training_ratings(ratings):
     train, test = ratings.split(test_size=0.3)
     counts = train.to_frame().group_by("item").len()
-    cases = test.to_frame().join(counts, "item").filter(pl.col("len").is_between(30, 99))
-    expected = ((cases["rating"] - train.to_frame()["rating"].mean()) ** 2).mean() ** 0.5
+    cases = test.to_frame().join(counts, "item", "left").fill_null(0)
     axes = plots.error_by_count(compare("mean", train, Holdout(test))).axes[1]
-    labels = [label.get_text() for label in axes.get_xticklabels()]
-    plotted = dict(zip(labels, axes.lines[0].get_ydata(), strict=True))
-    assert plotted[f"30–99\n({len(cases):,})"] == pytest.approx(expected)
+    assert len(axes.get_xticklabels()) > 2
+    for label, plotted in zip(axes.get_xticklabels(), axes.lines[0].get_ydata(), strict=True):
+        span, size = label.get_text().split()
+        ends = [*map(int, span.split("–"))]
+        actual = cases.filter(pl.col("len").is_between(ends[0], ends[-1]))["rating"]
+        assert size == f"({len(actual):,})"
+        assert plotted**2 == pytest.approx(
+            ((actual - train.to_frame()["rating"].mean()) ** 2).mean()
+        )
 
 
 def test_without_matplotlib_the_message_comes_before_any_work(monkeypatch):

@@ -35,8 +35,7 @@ STYLE = {
     "ytick.color": OTHER,
 }
 WIDTH = 9.6
-COUNT_STEPS = 0, 1, 3, 10, 30, 100, 300, 1000
-FEWEST_IN_BIN = 20
+COUNT_BINS, FEWEST_IN_BIN = 6, 20
 MOST_LOSSES = 6
 
 
@@ -59,9 +58,8 @@ def models(comparison: "Comparison") -> Figure:
 
 def error_by_count(comparison: "Comparison") -> Figure:
     figure, panels = _panels(2, 3.2, sharey=True)
-    names = [*(_span(low, high - 1) for low, high in pairwise(COUNT_STEPS)), f"{COUNT_STEPS[-1]}+"]
     for axes, side in zip(panels, ("user", "item"), strict=True):
-        bins = np.digitize(comparison.cases[f"{side}_ratings"].to_numpy(), COUNT_STEPS[1:])
+        bins, names = _count_bins(comparison.cases[f"{side}_ratings"].to_numpy())
         sizes = np.bincount(bins)
         shown = np.flatnonzero(sizes >= min(FEWEST_IN_BIN, sizes.max()))
         for model, colour in zip(_featured(comparison), COLOURS, strict=False):
@@ -69,7 +67,7 @@ def error_by_count(comparison: "Comparison") -> Figure:
             label = _wrapped(comparison.specs[model]) if side == "user" else None
             rmse = np.sqrt(squares[shown] / sizes[shown])
             axes.plot(rmse, "o-", color=colour, markersize=3.5, linewidth=1.3, label=label)
-        axes.set_xticks(range(len(shown)), [f"{names[b]}\n({sizes[b]:,})" for b in shown], size=8)
+        axes.set_xticks(range(len(shown)), [f"{names[b]}\n({sizes[b]:,})" for b in shown], size=7)
         axes.set(title=f"RMSE by the {side}'s training ratings")
     figure.legend(loc="outside lower center", ncols=3)
     return figure
@@ -166,8 +164,12 @@ def _diagonal(axes: Any, ends: tuple[float, float]) -> None:
     axes.plot(ends, ends, color=FAINT, linestyle="--", linewidth=1, zorder=1)
 
 
-def _span(low: int, high: int) -> str:
-    return str(low) if low == high else f"{low}–{high}"
+def _count_bins(counts: Array) -> tuple[Array, list[str]]:
+    """Each count's bin, and the bins' names: one for 0, and the others even on a log scale."""
+    least, most = counts.min(where=counts > 0, initial=counts.max() + 1), counts.max() + 1
+    edges = np.unique([0, 1, *np.geomspace(least, most, COUNT_BINS + 1).round().astype(int)])
+    names = [f"{low}–{end - 1}" if end > low + 1 else str(low) for low, end in pairwise(edges)]
+    return np.digitize(counts, edges[1:]), names
 
 
 def _wrapped(spec: str, width: int = 44) -> str:

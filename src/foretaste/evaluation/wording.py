@@ -77,7 +77,7 @@ def verdict(comparison: "Comparison") -> list[str]:
             f"({_span(second, 'gap')})."
         )
     baselines = [row for row in others if row["model"] in ("bias", "mean") and row["gap"] > 0]
-    if shares := [f"{row['gap'] / row['rmse']:.1%} below {row['model']}" for row in baselines]:
+    if shares := [f"{row['gap'] / row['rmse']:.2%} below {row['model']}" for row in baselines]:
         sentences.append(f"Its error is {_listed(shares)}.")
     if (share := leader["fallback_share"]) >= MANY_FALLBACKS:
         sentences.append(
