@@ -16,7 +16,7 @@ LEVELS = [
     {"data"},
     {"datasets", "models"},
     {"cluster", "evaluation"},
-    {"server"},
+    {"server", "sklearn"},
     {"cli"},
     {"__init__", "__main__"},
 ]
