@@ -52,7 +52,9 @@ class PairReading(Flags):
     sheet: Annotated[str | None, _flag("A spreadsheet's sheet, by name or position.", "SHEET")] = (
         None
     )
-    separator: Annotated[str | None, _flag("What parts the fields: any text, or tab.", "TEXT")] = None
+    separator: Annotated[str | None, _flag("What parts the fields: any text, or tab.", "TEXT")] = (
+        None
+    )
     encoding: Annotated[str | None, _flag("If not UTF-8: latin-1, cp949, ...", "NAME")] = None
 
     def pairs(self, source: str) -> "pl.DataFrame":

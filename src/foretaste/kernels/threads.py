@@ -1,10 +1,11 @@
 """The thread pool that runs kernels over ranges of rows."""
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -25,6 +26,8 @@ LARGEST_TASK = 100_000_000
 TASKS_PER_THREAD = 4
 
 _cap: int | None = None
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
 
 
 def set_threads(n: int | None) -> None:
@@ -89,6 +92,12 @@ def even_spans(n: int, work_each: float) -> list[Span]:
     return list(pairwise(n * task // tasks for task in range(tasks + 1)))
 
 
+def fixed_spans(n: int, length: int) -> list[Span]:
+    """Cut `range(n)` whatever the threads, for work whose rounding depends on the cuts."""
+    tasks = 2 ** max(round(np.log2(max(n, 1) / length)), 0)
+    return list(pairwise(n * task // tasks for task in range(tasks + 1)))
+
+
 def weighted_spans(work: NDArray[Any]) -> list[Span]:
     """Cut `range(len(work))` into tasks of about equal total work."""
     done = np.cumsum(work, dtype=np.float64)
@@ -98,9 +107,16 @@ def weighted_spans(work: NDArray[Any]) -> list[Span]:
     return list(pairwise(sorted({0, *cuts.tolist(), len(done)})))
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
     """BLAS sums in an order that depends on its threads, and they would fight ours for CPUs."""
-    return _blas().limit(limits=1, user_api="blas")
+    with _blas_lock:
+        _blas_limits.append(_blas().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:  # last in, first out, even when fits overlap in several threads
+            _blas_limits.pop().restore_original_limits()
 
 
 def _task_count(work: float) -> int:

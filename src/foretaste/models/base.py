@@ -209,7 +209,10 @@ class Model(Settings, Learned):
 def _attributes(ratings: Ratings, side: int, source: Any) -> Attributes | None:
     if source is None:
         return None
-    attributes, ids = read_attributes(source), (ratings.users, ratings.items)[side]
+    attributes, ids = (
+        read_attributes(source, about=f"{SIDE_NAMES[side]}s"),
+        (ratings.users, ratings.items)[side],
+    )
     if (ids.rows(attributes.ids.values) == UNKNOWN).all():
         name = SIDE_NAMES[side]
         raise ForetasteError(

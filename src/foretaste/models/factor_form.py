@@ -164,9 +164,9 @@ class FactorForm(Scorer):
         kept = []
         for side, rows in enumerate(touched):
             stored, solved = sides[side].layer.take(rows), revised._solve(side, before[side], rows)
-            was_rated = before[side].counts > 0
-            factors = (stored.factors - solved.factors) * was_rated[:, None]
-            kept.append(Layer(factors, (stored.bias - solved.bias) * was_rated))
+            was_known = sources[side][rows] >= 0
+            factors = (stored.factors - solved.factors) * was_known[:, None]
+            kept.append(Layer(factors, (stored.bias - solved.bias) * was_known))
         for side in USERS, ITEMS, USERS:
             solved = revised._solve(side, after[side], touched[side])
             sides[side].layer.factors[touched[side]] = kept[side].factors + solved.factors

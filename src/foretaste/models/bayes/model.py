@@ -1,0 +1,147 @@
+"""The settings of BayesianFactors, how `auto` fills them in, and the run of its chain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foretaste.checks import check_seed, check_whole, is_auto
+from foretaste.data.ratings import Ratings
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.jit import Array
+from foretaste.kernels.simd import padded
+from foretaste.kernels.threads import single_threaded_blas
+from foretaste.models.archive import Archive
+from foretaste.models.base import Described, Model
+from foretaste.models.bayes.average import Average
+from foretaste.models.bayes.chain import Chain
+from foretaste.models.bayes.posterior import Posterior, restore_posterior
+from foretaste.models.bayes.summary import summarise
+from foretaste.models.bayes.traits import Traits, predict_rows
+from foretaste.models.fitted import Fitted
+from foretaste.models.memory import check_memory
+from foretaste.models.renumbering import renumbered
+from foretaste.models.scorer import ITEMS, USERS, Revision
+from foretaste.models.training import LocalTraining
+from foretaste.progress import track
+
+MOST_FACTORS = 255
+FEWEST_SWEEPS, MOST_SWEEPS = 50, 300
+WORK = 2.2e10  # what `auto` spends between those two, in the units of `_work_per_sweep`
+BLOCK = 5
+# `auto` stops once further sweeps could lower the squared error by only about this share.
+SETTLED = 2e-4
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BayesianFactors(Model):
+    """f(u,i) = α + β(u) + β(i) + γ(u)·γ(i), averaged over the posterior by Gibbs sampling.
+
+    Nothing needs tuning, predictions come with intervals, and attributes and times are used.
+
+    Args:
+        factors: The length of γ in the chain, or "auto". The average is kept with twice as many.
+        iterations: Sweeps of the sampler, or "auto".
+        seed: Decides the random draws.
+    """
+
+    name = "bayes"
+
+    factors: int | str = "auto"
+    iterations: int | str = "auto"
+    seed: int = 0
+
+    def _check(self) -> None:
+        check_whole("factors", self.factors, 1, MOST_FACTORS, auto=True)
+        check_whole("iterations", self.iterations, 1, auto=True)
+        check_seed(self.seed)
+
+    @single_threaded_blas()
+    def _fit_with(self, ratings: Ratings, attributes: Described) -> Fitted:
+        factors = _usual_factors(ratings) if is_auto(self.factors) else int(self.factors)
+        rows = ratings.n_users + ratings.n_items
+        needed = 64 * rows * padded(factors + 1) + 32 * len(ratings)
+        check_memory(needed, f"Sampling {factors} factors for {rows:,} users and items")
+        # Ids that have attributes but no ratings join after the chain has run.
+        ids, traits, rated = [], [], []
+        for own, table in zip((ratings.users, ratings.items), attributes, strict=True):
+            described = own if table is None else own.union(table.ids)
+            traits.append(
+                Traits.of(table.table, described.rows(table.ids.values)) if table else None
+            )
+            ids.append(own if traits[-1] is None else described)
+            rated.append(np.isin(np.arange(len(ids[-1])), ids[-1].rows(own.values)))
+        if any(
+            each is not own for each, own in zip(ids, (ratings.users, ratings.items), strict=True)
+        ):
+            whole = renumbered(ratings, *ids)
+            ratings = whole.subset(np.ones(len(whole), np.bool_))
+        else:
+            whole = ratings
+        training = LocalTraining(ratings.by_user, ratings.n_items)
+        of_rated = [
+            each.among(kept) if each else None for each, kept in zip(traits, rated, strict=True)
+        ]
+        chain = Chain(training, ratings.times, of_rated, factors, self.seed)
+        average, losses = self._run(chain, _work_per_sweep(ratings, factors))
+        form = summarise(average, training, ratings)
+        if whole is not ratings:
+            form = _with_unrated(form, traits, rated, chain.random)
+        learned = {
+            "factors": factors,
+            "iterations": chain.sweeps,
+            "noise": float(np.sqrt(form.noise) * form.spread),
+            "loss_history": [loss * training.spread**2 for loss in losses],
+        }
+        return Fitted.of(whole, form, learned)
+
+    def _run(self, chain: Chain, work: float) -> tuple[Average, list[float]]:
+        settle = is_auto(self.iterations)
+        sweeps = int(
+            np.clip(WORK / work, FEWEST_SWEEPS, MOST_SWEEPS) if settle else self.iterations
+        )
+        # Few sweeps are left out: the early ones' variety helps more than their bias hurts.
+        burn, average, losses = min(sweeps // 4, 5 + sweeps // 40), Average(chain), []
+        for sweep in track(range(1, sweeps + 1), "Sampling"):
+            losses.append(chain.sweep())
+            if sweep > burn:
+                average.add_sweep()
+                if (sweep - burn) % BLOCK == 0 or sweep == sweeps:
+                    average.close_block()
+                    if settle and sweep >= FEWEST_SWEEPS and average.sampling_error() < SETTLED:
+                        break
+        return average, losses
+
+    def _restore(self, archive: Archive, shape: tuple[int, int], _: Rows | None) -> Posterior:
+        return restore_posterior(archive, shape)
+
+
+def _usual_factors(ratings: Ratings) -> int:
+    """More where rows have more ratings. With the bias they fill whole vectors."""
+    per_row = len(ratings) / (ratings.n_users + ratings.n_items)
+    size = 16 if per_row < 6 else 32 if per_row < 50 else 64
+    return min(size, padded(max(min(ratings.n_users, ratings.n_items) // 4, 1))) - 1
+
+
+def _work_per_sweep(ratings: Ratings, factors: int) -> float:
+    size, rows = padded(factors + 1), ratings.n_users + ratings.n_items
+    return len(ratings) * (size * size / 30 + 40) + rows * size * 45
+
+
+def _with_unrated(
+    form: Posterior, traits: list[Traits | None], rated: list[Array], random: np.random.Generator
+) -> Posterior:
+    user_sources, item_sources = (np.where(kept, np.cumsum(kept) - 1, -1) for kept in rated)
+    nothing = np.empty(0, np.int64)
+    grown = form.revised(Revision((user_sources, item_sources), (nothing, nothing), None, None))
+    for side in USERS, ITEMS:
+        if (described := traits[side]) is not None and not rated[side].all():
+            known = np.column_stack([form.sides[side].vectors, form.sides[side].layer.bias])[:-1]
+            rows, places = (
+                predict_rows(described, rated[side], known, random),
+                np.flatnonzero(~rated[side]),
+            )
+            grown.sides[side].vectors[places], grown.sides[side].layer.bias[places] = (
+                rows[:, :-1],
+                rows[:, -1],
+            )
+    return grown

@@ -1,0 +1,122 @@
+"""Effects that a user's ratings share because they were given on one day, or in one sitting."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foretaste.kernels.gibbs import redraw_effects
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.layer import row_spans
+from foretaste.kernels.threads import over_spans
+from foretaste.models.archive import Archive, require
+
+WINDOWS = 86_400, 600, 60  # seconds
+# An effect that nearly every rating has to itself cannot be told from noise, and one that nearly
+# repeats the longer window's adds nothing.
+MOST_GROUPS_PER_RATING, LEAST_GROWTH = 0.75, 1.05
+_PERIOD_BITS = 32
+
+
+def keys_of(users: Array, times: Array, seconds: int) -> Array:
+    """One sortable number for a user and a period."""
+    periods = (times // seconds + 2 ** (_PERIOD_BITS - 1)).clip(0, 2**_PERIOD_BITS - 1)
+    return (users.astype(np.int64) << _PERIOD_BITS) + periods
+
+
+class WindowChain:
+    """effect(user, period) ~ Normal(0, 1 / precision), for one length of period."""
+
+    def __init__(self, by_user: Rows, times: Array, seconds: int) -> None:
+        self.seconds = seconds
+        self.keys, groups = np.unique(
+            keys_of(by_user.owners(), times, seconds), return_inverse=True
+        )
+        self.groups = groups.astype(np.uint32)
+        self.starts = np.searchsorted(self.keys >> _PERIOD_BITS, np.arange(by_user.n_rows + 1))
+        self.effects, self.means, self.summed = np.zeros((3, len(self.keys)), f32)
+        self.precision = 30.0
+
+    @classmethod
+    def for_times(cls, by_user: Rows, times: Array | None) -> list[Self]:
+        chains: list[Self] = []
+        groups = by_user.n_rows
+        for seconds in () if times is None else WINDOWS:
+            assert times is not None
+            chain = cls(by_user, times, seconds)
+            if len(chain.keys) > MOST_GROUPS_PER_RATING * len(times):
+                break
+            if len(chain.keys) > LEAST_GROWTH * groups:
+                chains.append(chain)
+                groups = len(chain.keys)
+        return chains
+
+    def redraw(
+        self, by_user: Rows, residuals: Array, weights: list[Array], random: np.random.Generator
+    ) -> None:
+        noise = random.standard_normal(len(self.keys), f32)
+        layout, state = (by_user, self.groups, self.starts), (residuals, self.effects, self.means)
+        over_spans(
+            redraw_effects, row_spans(by_user, 5), *layout, *weights, self.precision, noise, *state
+        )
+        squares = float(np.square(self.effects).sum(dtype=np.float64))
+        self.precision = random.gamma(1 + len(self.keys) / 2) / (0.01 + squares / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Occasions:
+    """The fitted effects, standardised.
+
+    A user's bias includes `usual`, the mean effect on their ratings, since that is the best guess
+    when no time is given. With a time, the effects of its periods take the place of that mean.
+    """
+
+    windows: dict[int, tuple[Array, Array]]  # seconds: sorted keys, and their effects
+    usual: Array  # one for each user, and 0 last
+
+    @classmethod
+    def of(cls, chains: list[WindowChain], by_user: Rows, samples: int) -> Self:
+        usual, windows = np.zeros(by_user.n_rows + 1), {}
+        for chain in chains:
+            effects = chain.summed / f32(samples)
+            weights = np.bincount(chain.groups) * effects
+            usual[:-1] += np.bincount(chain.keys >> _PERIOD_BITS, weights) / by_user.counts
+            windows[chain.seconds] = chain.keys, effects
+        return cls(windows, usual.astype(f32))
+
+    def at(self, users: Array, times: Array) -> Array:
+        shift = -self.usual[users].astype(np.float64)
+        for seconds, (keys, effects) in self.windows.items():
+            wanted = keys_of(users, times, seconds)
+            places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+            shift += np.where(keys[places] == wanted, effects[places], 0)
+        return shift
+
+    def take(self, users: Array) -> "Occasions":
+        """`users` has each row's old number, or −1."""
+        numbers = np.full(len(self.usual), -1)
+        numbers[users[users >= 0]] = np.flatnonzero(users >= 0)
+        windows = {}
+        for seconds, (keys, effects) in self.windows.items():
+            keys = (numbers[keys >> _PERIOD_BITS] << _PERIOD_BITS) + keys % 2**_PERIOD_BITS
+            order = np.argsort(keys)[np.count_nonzero(keys < 0) :]
+            if len(order):
+                windows[seconds] = keys[order], effects[order]
+        return Occasions(windows, self.usual[np.append(users, -1)])
+
+    def store(self, archive: Archive) -> None:
+        archive.put(usual=self.usual, windows=list(self.windows))
+        for seconds, (keys, effects) in self.windows.items():
+            archive.section(str(seconds)).put(keys=keys, effects=effects)
+
+    @classmethod
+    def restore(cls, archive: Archive, n_users: int) -> Self:
+        windows = {}
+        for seconds in archive.fact("windows", list):
+            require(type(seconds) is int and 0 < seconds < 2**32, "a time window is out of range")
+            section = archive.section(str(seconds))
+            keys = section.array("keys", np.int64, None, least=0, below=n_users << _PERIOD_BITS)
+            require(len(keys) and (keys[1:] > keys[:-1]).all(), "time effects are out of order")
+            windows[seconds] = keys, section.array("effects", f32, len(keys))
+        return cls(windows, archive.array("usual", f32, n_users + 1))

@@ -1,0 +1,132 @@
+"""The fitted form of BayesianFactors: the shared one, with uncertainty and effects of time."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.jit import Array, f32
+from foretaste.models.archive import Archive
+from foretaste.models.bayes.occasions import Occasions
+from foretaste.models.bayes.prior import GaussianPrior
+from foretaste.models.factor_form import FactorForm
+from foretaste.models.scorer import ITEMS, USERS, Revision
+
+SIDES = "users", "items"
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """One side's uncertainty. Arrays by row end with the value for an unknown id."""
+
+    noise: Array  # how much noisier than usual each row's ratings are
+    variance: Array  # what not knowing the row exactly adds to a prediction's variance
+    spectrum: Array  # the prior's variances along the directions in which partners lie
+    degrees: float  # ν, the weight of the prior on noise
+
+    def variance_after(self, evidence: Array) -> Array:
+        """For rows whose ratings have this total precision."""
+        variance = np.zeros(len(evidence))
+        for direction in self.spectrum:
+            variance += direction / (1 + evidence * direction)
+        return variance.astype(f32)
+
+    def take(self, rows: Array) -> Self:
+        rows = np.append(rows, -1)
+        return replace(self, noise=self.noise[rows], variance=self.variance[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior(FactorForm):
+    noise: float  # the variance of a rating at the usual levels
+    doubts: tuple[Doubt, Doubt]
+    occasions: Occasions | None
+    levels: Array  # the values that ratings take, or none if the scale is continuous
+
+    has_intervals = True
+
+    def score(self, users: Array, items: Array, times: Array | None = None) -> tuple[Array, Array]:
+        scores, without_neighbours = super().score(users, items)
+        if times is not None and self.occasions is not None:
+            scores += self.spread * self.occasions.at(users, times)
+        return scores, without_neighbours
+
+    def deviation(self, users: Array, items: Array) -> Array:
+        by_user, by_item = self.doubts
+        variance = f32(self.noise) * by_user.noise.take(users) * by_item.noise.take(items)
+        variance += by_user.variance.take(users) + by_item.variance.take(items)
+        return self.spread * np.sqrt(variance).astype(np.float64)
+
+    def cut_below(self, rating: float) -> float:
+        place = int(np.searchsorted(self.levels, rating))
+        return (
+            float(self.levels[place - 1 : place + 1].mean())
+            if 0 < place < len(self.levels)
+            else rating
+        )
+
+    def newcomer(self, history: Rows) -> Self:
+        solved, doubt, n = super().newcomer(history), self.doubts[USERS], len(history.values)
+        items = history.partners.view(np.int32)
+        residuals = (history.values - solved.score(np.zeros(n, np.int32), items)[0]) / self.spread
+        squares = (residuals**2 / self.doubts[ITEMS].noise[items]).sum() / self.noise
+        # Each direction that the solve has fitted hides one unit of noise from the residuals.
+        fitted = (n * doubt.spectrum / (self.noise + n * doubt.spectrum)).sum()
+        noise = np.array([(doubt.degrees + squares + fitted) / (doubt.degrees + n - 2)], f32)
+        own = replace(doubt, noise=noise, variance=doubt.variance_after(n / (self.noise * noise)))
+        return replace(solved, doubts=(own, self.doubts[ITEMS]), occasions=None)
+
+    def revised(self, revision: Revision) -> Self:
+        doubts = (
+            self.doubts[USERS].take(revision.sources[USERS]),
+            self.doubts[ITEMS].take(revision.sources[ITEMS]),
+        )
+        if revision.after is not None:
+            item_counts = np.bincount(
+                revision.after.partners, minlength=len(revision.sources[ITEMS])
+            )
+            for doubt, rows, counts in zip(
+                doubts, revision.touched, (revision.after.counts, item_counts), strict=True
+            ):
+                doubt.variance[rows] = doubt.variance_after(
+                    counts[rows] / (self.noise * doubt.noise[rows])
+                )
+        occasions = self.occasions and self.occasions.take(revision.sources[USERS])
+        return replace(super().revised(revision), doubts=doubts, occasions=occasions)
+
+    def store(self, archive: Archive) -> None:
+        super().store(archive)
+        archive.put(noise=self.noise, levels=self.levels)
+        for name, doubt in zip(SIDES, self.doubts, strict=True):
+            archive.section(name).put(**vars(doubt))
+        if self.occasions is not None:
+            self.occasions.store(archive.section("occasions"))
+
+
+def restore_posterior(archive: Archive, shape: tuple[int, int]) -> Posterior:
+    sizes = iter((shape, shape[::-1]))
+    form = FactorForm.restore(
+        archive,
+        shape,
+        lambda section, factors: GaussianPrior.restore(section, factors, *next(sizes)),
+    )
+    by_user, by_item = (
+        Doubt(
+            section.array("noise", f32, n + 1, least=1e-20),
+            section.array("variance", f32, n + 1, least=0),
+            section.array("spectrum", np.float64, None, least=0),
+            section.number("degrees", 2),
+        )
+        for section, n in zip(map(archive.section, SIDES), shape, strict=True)
+    )
+    timed = "occasions.usual" in archive
+    return Posterior(
+        form.mean,
+        form.spread,
+        form.sides,
+        archive.number("noise", 1e-20),
+        (by_user, by_item),
+        Occasions.restore(archive.section("occasions"), shape[USERS]) if timed else None,
+        archive.array("levels", np.float64, None),
+    )
