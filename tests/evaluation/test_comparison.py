@@ -115,6 +115,17 @@ def test_test_times_are_hidden_unless_asked_for(ratings, monkeypatch, told):
     assert np.array_equal(asked[-1], ratings.split()[1].times if told else None)
 
 
+def test_interval_coverage_counts_the_ratings_between_low_and_high(ratings):
+    model, (train, test) = ft.BayesianFactors(factors=8, iterations=20), ratings.split()
+    comparison = compare([model, "bias"], ratings, Holdout(), calibrate=True)
+    model.fit(train)
+    for level in 0.5, 0.9:
+        ends = model.predict_frame(test, level=level)
+        inside = test.to_frame()["rating"].is_between(ends["low"], ends["high"]).mean()
+        assert comparison.coverage(0)[level] == pytest.approx(inside)
+    assert comparison.table["interval_coverage"].to_list() == [pytest.approx(inside), None]
+
+
 def test_times_leave_out_compilation():
     @numba.njit
     def never_compiled(n):

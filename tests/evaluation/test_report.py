@@ -28,13 +28,15 @@ class Page(HTMLParser):
 def test_the_page_holds_the_figures_and_needs_nothing_else(ratings, tmp_path):
     source = tmp_path / "<b onclick=x>$verdict &amp;.csv"
     ratings.to_frame().write_csv(source)
-    table = ft.evaluate(["mean", "bias"], source, top=5, report=tmp_path / "report.html")
+    table = ft.evaluate(
+        ["bias", "bayes:iterations=20"], source, top=5, report=tmp_path / "report.html"
+    )
     page = Page(tmp_path / "report.html")
     assert source.name in page.text
     assert f"{table['rmse'][1]:.4f}" in page.text and f"{table['ndcg'][2]:.4f}" in page.text
     assert not {"b", "script", "link", "a"} & {tag for tag, _ in page.tags}
     images = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
-    assert len(images) == 5
+    assert len(images) == 6
     for image in images:
         drawing = b64decode(image.removeprefix("data:image/svg+xml;base64,"))
         assert ElementTree.fromstring(drawing).tag.endswith("svg")

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,7 @@ DEFAULT_MODELS = (
     "user-knn:centering=baseline",
     "svd",
     "factors",
-    *(["bayes"] if find_spec("foretaste.models.bayes") else []),
+    "bayes",
 )
 CALIBRATION_LEVELS = 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, DEFAULT_LEVEL, 0.95, 0.99
 
