@@ -11,7 +11,7 @@ PACKAGE = Path(foretaste.__file__).parent
 # A part may import only from the levels before its own.
 LEVELS = [
     {"errors"},
-    {"checks", "files", "progress"},
+    {"checks", "extras", "files", "progress"},
     {"kernels"},
     {"data"},
     {"datasets", "models"},

@@ -26,7 +26,7 @@ def check_whole(
 ) -> None:
     if auto and is_auto(value):
         return
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
     if not whole or value < least or (most is not None and value > most):
         span = f"of {least} or more" if most is None else f"from {least} to {most:,}"
         refuse(name, f"a whole number {span}" + " or 'auto'" * auto, value)

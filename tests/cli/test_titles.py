@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import foretaste as ft
+from foretaste.models.tables import to_frame
 from foretaste.models.titles import find_item, find_items, search
 
 FILMS = {
@@ -80,12 +81,16 @@ def test_a_column_takes_only_whole_titles(model):
         find_items(model, pl.Series(["Hamlet"]))
 
 
+def found(*question):
+    return to_frame(search(*question))
+
+
 def test_search(model):
-    assert search(model, "alien").rows() == [(1, FILMS[1]), (2, FILMS[2])]
-    assert search(model, "alie", 1)["item"].to_list() == [2]
-    assert search(model, "2")["item"].to_list()[:3] == [2, 10, 15]
-    assert search(model, "space")["item"].to_list() == [12]
-    assert search(model, "").is_empty()
+    assert found(model, "alien").rows() == [(1, FILMS[1]), (2, FILMS[2])]
+    assert found(model, "alie", 1)["item"].to_list() == [2]
+    assert found(model, "2")["item"].to_list()[:3] == [2, 10, 15]
+    assert found(model, "space")["item"].to_list() == [12]
+    assert found(model, "").is_empty()
 
 
 def test_ids_are_titles_only_if_they_are_words():
@@ -93,4 +98,4 @@ def test_ids_are_titles_only_if_they_are_words():
     coded = ft.Mean().fit([("u", "i10", 1), ("u", "b", 2)])
     assert find_item(worded, "toy") == "Toy Story (1995)"
     assert [find_item(coded, text) for text in ("i1", "B")] == ["i1", "B"]
-    assert search(coded, "b").rows() == [("b", None)]
+    assert found(coded, "b").rows() == [("b",)]

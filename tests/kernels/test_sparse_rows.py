@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from foretaste.kernels.grouping import group, transpose
-from foretaste.kernels.layer import score_pair, score_pairs, squared_errors
+from foretaste.kernels.layer import Formula, score_pair, score_pairs, squared_errors
 from foretaste.kernels.sums import moments, sum_owners, sum_partners, sum_vectors
 from tests.kernels.inputs import dense, factor_counts, random_layer, randoms, sparse_rows, unknowns
 
@@ -64,9 +64,9 @@ def test_scores_and_errors(random, shape, factors):
     scores = left[:, :-1] @ right[:, :-1].T + left[:, -1:] + right[:, -1]
 
     u, i = (random.integers(-1, n, 50, np.int32) for n in shape)
-    found = score_pairs(u, i, users, items)
+    found = score_pairs(u, i, Formula(*users, *items))
     assert_allclose(found, scores[u, i], atol=1e-5)
-    assert score_pair(int(u[0]), int(i[0]), *users, *items) == found[0]
+    assert score_pair(int(u[0]), int(i[0]), tuple(Formula(*users, *items))) == found[0]
 
     errors, residuals = dense(rows, shape[1]) - scores, np.empty(len(rows.values), np.float32)
     squares = squared_errors(rows, users, items, residuals)

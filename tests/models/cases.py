@@ -1,7 +1,5 @@
 """The models that the shared tests run on, and random ratings for them."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import polars as pl
 from hypothesis import strategies as st
@@ -9,7 +7,7 @@ from hypothesis import strategies as st
 import foretaste as ft
 from foretaste.models import catalog
 
-MODELS = [name for name in catalog.MODELS if name != "bayes" or find_spec("foretaste.models.bayes")]
+MODELS = list(catalog.MODELS)
 SPECS = [
     *MODELS,
     "bias:solver=gd",

@@ -24,7 +24,12 @@ def all_scores(model, by, user, rated):
     basis, scale = relevance.basis.astype(float), relevance.counts**-0.25
     pick = basis @ (basis.T @ (np.isin(model.items_, rated) * scale)) / scale
     pick += 0.01 * relevance.counts / relevance.counts.max()
-    deviation = scorer.deviation(users, items) if scorer.has_intervals else relevance.deviation
+    deviation = relevance.deviation
+    if noise := scorer.noise_model:
+        variance = noise.usual * noise.user_levels[row] * noise.item_levels[items]
+        deviation = noise.spread * np.sqrt(
+            variance + noise.user_variance[row] + noise.item_variance[items]
+        )
     return np.maximum(pick, 1e-9) * ndtr((unclipped - relevance.high) / deviation)
 
 
@@ -68,6 +73,14 @@ def test_one_user_many_and_all_in_blocks_agree(model, by, monkeypatch):
     monkeypatch.setattr("foretaste.models.ranking.PAIRS_AT_ONCE", 500)
     blocks = list(model.recommend_in_blocks(n=4, by=by))
     assert len(blocks) > 1 and pl.concat(blocks).equals(whole)
+
+
+def test_screening_many_users_changes_no_list(model):
+    """kNN models bound the votes of a large block, and score every pair of a small one."""
+    few_at_a_time = [
+        model.recommend(users, 7, by="rating") for users in np.array_split(model.users_, 8)
+    ]
+    assert model.recommend(n=7, by="rating").equals(pl.concat(few_at_a_time))
 
 
 def test_an_unknown_user_gets_popular_and_well_liked_items(model, train):

@@ -31,6 +31,7 @@ COMMANDS = (
     "update",
     "forget",
     "export",
+    "serve",
 )
 
 Threads = Annotated[

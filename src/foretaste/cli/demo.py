@@ -15,6 +15,7 @@ from foretaste.cli.output import Output
 from foretaste.cli.paths import check_output_folder, expanded
 from foretaste.cli.predict import one_pair
 from foretaste.cli.recommend import STARS, trimmed
+from foretaste.cli.serve import LOOPBACK, Port, require_server, run_server
 from foretaste.errors import ForetasteError
 
 if TYPE_CHECKING:
@@ -28,14 +29,23 @@ def demo(
         str | None,
         Option(metavar="FOLDER", help="Skip the tour, and write simulated files to practise on."),
     ] = None,
+    serve: Annotated[
+        bool, Option("--serve", help="Skip the tour, and open a page for trying a model.")
+    ] = False,
+    port: Port = 8000,
     seed: Seed = 0,
 ) -> None:
     """Take a short tour. It needs no files and no network."""
     from foretaste.checks import check_seed
 
     check_seed(seed)
+    if save is not None and serve:
+        raise ForetasteError("Give --save or --serve, not both.")
     if save is not None:
         _save_samples(expanded(save), seed)
+        return
+    if serve:
+        _serve_samples(port, seed)
         return
     _worked_example()
     ratings = ft.datasets.simulate(seed=seed)
@@ -57,6 +67,13 @@ def _save_samples(folder: Path, seed: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     Output(path=str(ratings)).show(ft.datasets.simulate(seed=seed, names=False).to_frame())
     Output(path=str(films)).show(ft.datasets.simulate_items(seed=seed, names=False))
+
+
+def _serve_samples(port: int, seed: int) -> None:
+    require_server()
+    terminal.notice("Fitting the default model to simulated ratings of made-up films.")
+    ratings, films = ft.datasets.simulate(seed=seed), ft.datasets.simulate_items(seed=seed)
+    run_server(ft.BayesianFactors(seed=seed).fit(ratings, items=films), LOOPBACK, port, browse=True)
 
 
 def _worked_example() -> None:

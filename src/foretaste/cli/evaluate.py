@@ -91,8 +91,8 @@ def evaluate(
     foretaste evaluate train.csv --test test.csv --model bias --model item-knn:k=20
     """
     from foretaste.evaluation.comparison import as_models, compare
-    from foretaste.evaluation.extras import import_extra
     from foretaste.evaluation.holdout import Holdout
+    from foretaste.extras import import_extra
 
     inputs = [*sources, testing.test, items.file, users.file]
     output.check(*inputs)

@@ -76,7 +76,7 @@ def _model_facts(model: "Model") -> dict[str, Any]:
         "mean": float(model.mean_),
         "scale": list(model.scale_),
         "labels": {"users": user_labels, "items": item_labels},
-        "intervals": fitted.scorer.has_intervals,
+        "intervals": fitted.scorer.noise_model is not None,
         "holds_ratings": fitted.ratings is not None,
     }
 

@@ -83,13 +83,15 @@ def predict(
 
 def one_pair(model: "Model", user: Any, item: Any) -> "pl.DataFrame":
     """A table of one pair, with the ids as the model spells them."""
-    import polars as pl
-
     from foretaste.models.predicting import id_column
+    from foretaste.models.tables import to_frame
 
     fitted = model.fitted
-    sides = enumerate(([user], [item]))
-    return pl.DataFrame([id_column(fitted, n, ids, fitted.ids[n].rows(ids)) for n, ids in sides])
+    users, items = (
+        id_column(fitted, side, [id], fitted.ids[side].rows([id]))
+        for side, id in enumerate((user, item))
+    )
+    return to_frame({"user": users, "item": items})
 
 
 def warn_of_fallbacks(table: "pl.DataFrame") -> None:

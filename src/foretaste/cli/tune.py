@@ -55,9 +55,9 @@ def tune(
     foretaste tune ratings.csv --model item-knn -o knn.ft
     foretaste tune ratings.csv --model factors --search regularization=1..50 --seconds 60
     """
-    from foretaste.evaluation.extras import import_extra
     from foretaste.evaluation.spaces import space_for
     from foretaste.evaluation.tuning import tune
+    from foretaste.extras import import_extra
     from foretaste.models.catalog import from_spec
 
     if output is not None:

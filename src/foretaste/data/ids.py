@@ -15,22 +15,44 @@ from foretaste.data.blocks import each_block, from_blocks, gather, streamed
 from foretaste.errors import ForetasteError
 
 UNKNOWN = -1
+FEW_ROWS = 1000  # up to here, Python builds a column sooner than Polars starts a query
 
 _PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,18})(\.0+)?")
 
 
-class Ids:
-    """The sorted ids of the users or of the items: all 64-bit integers, or all text.
+class Vocabulary:
+    """Values by row number: int64, or of dtype object, holding `str` or `None`."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.values = values
+        self.is_text = values.dtype == object
+        values.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.values,)
+
+    def series(self, name: str, rows: NDArray[Any] | None = None) -> pl.Series:
+        """The values of the given rows, or all of them, as a column."""
+        if not self.is_text:
+            return pl.Series(name, self.values if rows is None else self.values[rows])
+        if rows is not None and len(rows) <= FEW_ROWS:
+            return pl.Series(name, self.values[rows].tolist(), pl.String)
+        return (self._text if rows is None else self._text.gather(rows)).alias(name)
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        return pl.Series(self.values.tolist(), dtype=pl.String)
+
+
+class Ids(Vocabulary):
+    """The sorted, distinct ids of the users or of the items: all 64-bit integers, or all text.
 
     `7`, `"7"` and `7.0` find the same row, and `"007"` finds another. Looking up anything but a
     Polars series stays clear of Polars, whose threads hang in a forked process.
     """
-
-    def __init__(self, values: NDArray[Any]) -> None:
-        """`values` is sorted and distinct, of dtype int64 or object (holding `str`)."""
-        self.values = values
-        self.is_text = values.dtype == object
-        values.flags.writeable = False
 
     @classmethod
     def encode(cls, column: pl.Series) -> tuple["Ids", NDArray[np.int32]]:
@@ -54,12 +76,6 @@ class Ids:
         rows = from_blocks(n, np.int32, lambda block: table.take(column[block].to_numpy() - low))
         return cls(np.flatnonzero(seen) + low), rows
 
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Ids, (self.values,)
-
     def row(self, id: Any) -> int:
         """The row of one id, or `UNKNOWN`."""
         if type(id) is int or type(id) is str:
@@ -74,6 +90,8 @@ class Ids:
 
     def rows(self, ids: Iterable[Any]) -> NDArray[np.int32]:
         """The row of each id, or `UNKNOWN`."""
+        if type(ids) is list:
+            return np.fromiter(map(self.row, ids), np.int32, len(ids))
         if isinstance(ids, pl.Series):
             if self.is_text and ids.dtype == pl.String and not ids.has_nulls():
                 rows = _codes(ids, self._enum)
@@ -93,12 +111,6 @@ class Ids:
             ids = ids.tolist()
         return np.fromiter(map(self.row, ids), np.int32)
 
-    def series(self, name: str, rows: NDArray[Any] | None = None) -> pl.Series:
-        """The ids of the given rows, or all of them, as a column."""
-        if not self.is_text:
-            return pl.Series(name, self.values if rows is None else self.values[rows])
-        return (self._text if rows is None else self._text.gather(rows)).alias(name)
-
     def take(self, kept: NDArray[np.bool_]) -> "Ids":
         return Ids(self.values[kept])
 
@@ -114,7 +126,7 @@ class Ids:
 
     def _in_own_type(self, id: Any) -> int | str | None:
         """The id as this side would store it, or `None` if it cannot."""
-        plain = plain_id(id)
+        plain = id if type(id) is str else plain_id(id)
         if self.is_text:
             return str(plain)
         if isinstance(plain, str):
@@ -164,10 +176,6 @@ class Ids:
         """An accent may be stored with its letter or after it, and reads the same either way."""
         ids = enumerate(self.values.tolist())
         return {normalize("NFC", id): row for row, id in ids if not id.isascii()}
-
-    @cached_property
-    def _text(self) -> pl.Series:
-        return pl.Series(self.values.tolist(), dtype=pl.String)
 
     @cached_property
     def _enum(self) -> pl.Enum:

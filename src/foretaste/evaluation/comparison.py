@@ -15,10 +15,10 @@ from foretaste.data.ratings import Ratings
 from foretaste.data.reading import read_ratings
 from foretaste.errors import ForetasteError
 from foretaste.evaluation import metrics
-from foretaste.evaluation.extras import import_extra
 from foretaste.evaluation.holdout import Holdout, rows_in
 from foretaste.evaluation.lists import ListJudge, ListMetrics
 from foretaste.evaluation.runs import Exam, Run, rehearse
+from foretaste.extras import import_extra
 from foretaste.kernels.jit import Array
 from foretaste.models.archive import PathLike
 from foretaste.models.base import Model

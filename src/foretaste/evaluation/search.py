@@ -10,10 +10,10 @@ import polars as pl
 from foretaste.data.ratings import Ratings
 from foretaste.errors import ForetasteError
 from foretaste.evaluation import metrics
-from foretaste.evaluation.extras import import_extra
 from foretaste.evaluation.holdout import rows_in
 from foretaste.evaluation.runs import timed
 from foretaste.evaluation.spaces import Draw
+from foretaste.extras import import_extra
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
 from foretaste.models.bias import Bias

@@ -48,11 +48,22 @@ def row_spans(rows: Rows, work_per_entry: float) -> list[Span]:
     return weighted_spans((rows.counts + 8) * work_per_entry)
 
 
-def score_pairs(users: Array, items: Array, user_layer: Layer, item_layer: Layer) -> Array:
-    """β(u) + β(i) + γ(u)·γ(i) for each pair of int32 rows. Row −1 is the last."""
+class Formula(NamedTuple):
+    """mean + spread · (β(u) + β(i) + γ(u)·γ(i)). Row −1 is the last."""
+
+    user_factors: Array
+    user_bias: Array
+    item_factors: Array
+    item_bias: Array
+    mean: float = 0.0
+    spread: float = 1.0
+
+
+def score_pairs(users: Array, items: Array, formula: Formula) -> Array:
+    """The formula's value for each pair of int32 rows."""
     out = np.empty(len(users), np.float64)
-    spans = even_spans(len(users), 3 + user_layer.factors.shape[1] / 6)
-    over_spans(_score_pairs, spans, users, items, *user_layer, *item_layer, out)
+    spans = even_spans(len(users), 3 + formula.user_factors.shape[1] / 6)
+    over_spans(_score_pairs, spans, users, items, tuple(formula), out)
     return out
 
 
@@ -66,50 +77,27 @@ def squared_errors(rows: Rows, own: Layer, other: Layer, residuals: Array | None
 
 
 @helper
-def _score(
-    user: int,
-    item: int,
-    user_factors: Array,
-    user_bias: Array,
-    item_factors: Array,
-    item_bias: Array,
-) -> float:
-    user += len(user_bias) * (user < 0)
-    item += len(item_bias) * (item < 0)
-    width = user_factors.shape[1]
-    products = splat(0)
+def score(user: int, item: int, formula: tuple) -> float:
+    user_factors, user_bias, item_factors, item_bias, mean, spread = formula
+    u, i = user + len(user_bias) * (user < 0), item + len(item_bias) * (item < 0)
+    width, products = user_factors.shape[1], splat(0)
     for at in range(0, width, LANES):
-        products += load(user_factors, user * width + at) * load(item_factors, item * width + at)
-    return np.float64(total(products)) + user_bias[user] + item_bias[item]
+        products += load(user_factors, u * width + at) * load(item_factors, i * width + at)
+    return mean + spread * (np.float64(total(products)) + user_bias[u] + item_bias[i])
 
 
 @kernel
-def score_pair(
-    user: int,
-    item: int,
-    user_factors: Array,
-    user_bias: Array,
-    item_factors: Array,
-    item_bias: Array,
-) -> float:
-    return _score(user, item, user_factors, user_bias, item_factors, item_bias)
+def score_pair(user: int, item: int, formula: tuple) -> float:
+    """A plain tuple reaches a kernel sooner than a named one."""
+    return score(user, item, formula)
 
 
 @kernel
 def _score_pairs(
-    first: int,
-    last: int,
-    users: Array,
-    items: Array,
-    user_factors: Array,
-    user_bias: Array,
-    item_factors: Array,
-    item_bias: Array,
-    out: Array,
+    first: int, last: int, users: Array, items: Array, formula: tuple, out: Array
 ) -> None:
     for pair in range(unsigned(first), unsigned(last)):
-        user, item = np.int64(users[pair]), np.int64(items[pair])
-        out[pair] = _score(user, item, user_factors, user_bias, item_factors, item_bias)
+        out[pair] = score(np.int64(users[pair]), np.int64(items[pair]), formula)
 
 
 @kernel

@@ -1,7 +1,8 @@
 """Vectors of float32 for Numba. LLVM lowers them to AVX-512, AVX2 or NEON: one code path for all.
 
 Vectors take `+ - * /` with each other and with numbers. Offsets count elements from the start of
-a contiguous float32 array, and are checked only under NUMBA_BOUNDSCHECK.
+a contiguous float32 array, and are checked only under NUMBA_BOUNDSCHECK. Vectors can also be
+loaded from int8.
 """
 
 import math
@@ -37,8 +38,10 @@ def width_of(matrix: Array) -> Width:
 
 
 def zeros(*shape: int) -> Array:
-    """A float32 array that starts on a cache line."""
+    """A float32 array that, unless it is tiny, starts on a cache line."""
     size = math.prod(shape)
+    if size < 256:  # finding the line would cost more than it saves
+        return np.zeros(shape, np.float32)
     raw = np.zeros(size + LANES, np.float32)
     skip = -raw.__array_interface__["data"][0] % 64 // 4
     return raw[skip : skip + size].reshape(shape)
@@ -84,7 +87,7 @@ def _operation(result: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_safe(array: Any) -> bool:
-    return array.dtype == types.float32 and array.layout == "C"
+    return array.dtype in (types.float32, types.int8) and array.layout == "C"
 
 
 class _Emitter:
@@ -104,11 +107,15 @@ class _Emitter:
         if self.context.enable_boundscheck:
             for end in offset, self.builder.add(offset, offset.type(lanes - 1)):
                 cgutils.do_boundscheck(self.context, self.builder, end, parts.nitems)
-        pointee = _FLOAT if lanes == 1 else ir.VectorType(_FLOAT, lanes)
+        element = parts.data.type.pointee
+        pointee = element if lanes == 1 else ir.VectorType(element, lanes)
         return self.builder.bitcast(self.builder.gep(parts.data, [offset]), pointee.as_pointer())
 
     def load(self, array: Any, offset: Any, lanes: int = LANES) -> Any:
-        return self.builder.load(self.address(array, offset, lanes), align=4)
+        if array[1].dtype == types.float32:
+            return self.builder.load(self.address(array, offset, lanes), align=4)
+        whole = self.builder.load(self.address(array, offset, lanes), align=1)
+        return self.builder.sitofp(whole, ir.VectorType(_FLOAT, lanes))
 
     def store(self, array: Any, offset: Any, vector: Any) -> None:
         self.builder.store(vector, self.address(array, offset, vector.type.count), align=4)
@@ -198,6 +205,13 @@ def at_least(emit: _Emitter, vector: Any, floor: Any) -> Any:
     return emit.builder.select(emit.builder.fcmp_ordered("<", vector[0], floors), floors, vector[0])
 
 
+@_operation(lambda vector, *_: vector)
+def if_above(emit: _Emitter, vector: Any, threshold: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then if vector > threshold else otherwise`."""
+    limit, *choices = (emit.vector(each, vector[1].lanes) for each in (threshold, then, otherwise))
+    return emit.builder.select(emit.builder.fcmp_ordered(">", vector[0], limit), *choices)
+
+
 @_operation(lambda *_: types.uint32)
 def lanes_above(emit: _Emitter, vector: Any, threshold: Any) -> Any:
     """A bit for each lane that exceeds the threshold."""
@@ -208,6 +222,11 @@ def lanes_above(emit: _Emitter, vector: Any, threshold: Any) -> Any:
 @_operation(lambda *_: types.uint32)
 def count_bits(emit: _Emitter, bits: Any) -> Any:
     return emit.builder.ctpop(bits[0])
+
+
+@_operation(lambda *_: types.uint32)
+def lowest_bit(emit: _Emitter, bits: Any) -> Any:
+    return emit.builder.cttz(bits[0], ir.IntType(1)(1))
 
 
 @_operation(lambda *_: _TILE)
@@ -229,6 +248,17 @@ def add_outer(emit: _Emitter, tile: Any, array: Any, offset: Any, vector: Any) -
     for row, before in enumerate(cgutils.unpack_tuple(emit.builder, tile[0])):
         number = emit.load(array, emit.builder.add(start, start.type(row)), 1)
         product = emit.arithmetic("fmul", emit.vector((number, types.float32), LANES), vector[0])
+        rows.append(emit.arithmetic("fadd", before, product))
+    return cgutils.pack_array(emit.builder, rows)
+
+
+@_operation(lambda *_: _TILE)
+def add_scaled(emit: _Emitter, tile: Any, array: Any, offset: Any, stride: Any, number: Any) -> Any:
+    """tile[t] + number * load(array, offset + t * stride), for each t."""
+    rows = []
+    for row, before in enumerate(cgutils.unpack_tuple(emit.builder, tile[0])):
+        vector = emit.load(array, emit.step(emit.index(offset), emit.index(stride), row))
+        product = emit.arithmetic("fmul", emit.vector(number, LANES), vector)
         rows.append(emit.arithmetic("fadd", before, product))
     return cgutils.pack_array(emit.builder, rows)
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ LARGEST_TASK = 100_000_000
 TASKS_PER_THREAD = 4
 
 _cap: int | None = None
+_alone = ContextVar("alone", default=False)
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
 
@@ -54,7 +56,7 @@ def thread_count() -> int:
 def run_all(task: Callable[..., Result], jobs: Iterable[tuple[Any, ...]]) -> list[Result]:
     """Call `task(*job)` for every job, on this thread and the pool's. Results keep their order."""
     waiting = deque(enumerate(jobs))
-    if len(waiting) < 2 or thread_count() == 1:
+    if len(waiting) < 2 or thread_count() == 1 or _alone.get():
         return [task(*job) for _, job in waiting]
     results: list[Any] = [None] * len(waiting)
 
@@ -81,13 +83,17 @@ def run_all(task: Callable[..., Result], jobs: Iterable[tuple[Any, ...]]) -> lis
     return results
 
 
-def over_spans(kernel: Callable[..., Result], spans: Iterable[Span], *args: Any) -> list[Result]:
+def over_spans(kernel: Callable[..., Result], spans: list[Span], *args: Any) -> list[Result]:
     """Call `kernel(first, last, *args)` for every span."""
+    if len(spans) == 1:
+        return [kernel(*spans[0], *args)]
     return run_all(lambda first, last: kernel(first, last, *args), spans)
 
 
 def even_spans(n: int, work_each: float) -> list[Span]:
     """Cut `range(n)` into tasks of equal length."""
+    if n * work_each < 2 * SMALLEST_TASK:
+        return [(0, n)]
     tasks = min(_task_count(n * work_each), max(n, 1))
     return list(pairwise(n * task // tasks for task in range(tasks + 1)))
 
@@ -105,6 +111,16 @@ def weighted_spans(work: NDArray[Any]) -> list[Span]:
         return [(0, len(done))]
     cuts = np.searchsorted(done, np.arange(1, tasks) * done[-1] / tasks)
     return list(pairwise(sorted({0, *cuts.tolist(), len(done)})))
+
+
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """For work that something else has already shared among the CPUs."""
+    before = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(before)
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from foretaste.data.ids import UNKNOWN
 from foretaste.data.ratings import Ratings
 from foretaste.data.reading import read_pairs, read_ratings
 from foretaste.errors import ForetasteError
+from foretaste.kernels.answers import chances_above
 from foretaste.kernels.grouping import Rows
-from foretaste.kernels.jit import Array
 from foretaste.models import predicting, ranking, revising, storage
 from foretaste.models.archive import Archive, PathLike
 from foretaste.models.explaining import explanation
@@ -28,6 +28,7 @@ from foretaste.models.priors import RidgePrior
 from foretaste.models.scorer import ITEMS, USERS, Scorer
 from foretaste.models.settings import Settings
 from foretaste.models.similar import most_similar
+from foretaste.models.tables import to_frame
 
 MOST_FACTORS = 1024
 _PLAIN = int, str
@@ -87,30 +88,25 @@ class Model(Settings, Learned):
         check_share("level", level)
         fitted, pairs = self.fitted, read_pairs(pairs)
         users = fitted.ids[USERS].rows(pairs["user"])
-        return predicting.prediction_table(fitted, fitted.scorer, pairs, users, level)
+        times = pairs["time"].to_numpy() if "time" in pairs.columns else None
+        columns = predicting.pair_columns(fitted, fitted.scorer, users, pairs["item"], times, level)
+        return to_frame({"user": pairs["user"], "item": pairs["item"], **columns})
 
     def probability(self, user: Any, item: Any, *, at_least: float, time: Any = None) -> Any:
         """The chance that the rating is `at_least` or more. Only models with intervals have it."""
-        from scipy.special import ndtr
-
         fitted, scorer = self.fitted, self.fitted.scorer
-        if not scorer.has_intervals:
+        if (noise := scorer.noise_model) is None:
             raise ForetasteError(f"{type(self).__name__} has no uncertainty; BayesianFactors has.")
         if not is_number(at_least):
             refuse("at_least", "a number", at_least)
         users, items, times = predicting.to_rows(fitted, user, item, time)
         predicting.warn_of_unknown(users, items)
         low, high = fitted.scale
-        cut = (
-            -np.inf
-            if at_least <= low
-            else np.inf
-            if at_least > high
-            else scorer.cut_below(at_least)
-        )
-        chances: Array = ndtr(
-            (scorer.score(users, items, times)[0] - cut) / scorer.deviation(users, items)
-        )
+        if low < at_least <= high:
+            cut = scorer.cut_below(at_least)
+        else:
+            cut = np.inf if at_least > high else -np.inf
+        chances = chances_above(users, items, scorer.score(users, items, times)[0], noise, cut)
         return float(chances[0]) if all(map(predicting.is_one, (user, item, time))) else chances
 
     def recommend(
@@ -133,7 +129,7 @@ class Model(Settings, Learned):
             min_ratings: Leave out items with fewer training ratings.
         """
         request = ranking.Request.of(self.fitted, n, by, allow, deny, min_ratings)
-        first, *rest = ranking.recommendation_blocks(self.fitted, users, request)
+        first, *rest = map(to_frame, ranking.recommendation_blocks(self.fitted, users, request))
         return pl.concat([first, *rest]) if rest else first
 
     def recommend_in_blocks(
@@ -148,22 +144,20 @@ class Model(Settings, Learned):
     ) -> Iterator[pl.DataFrame]:
         """`recommend`'s table in pieces, for results too large to hold at once."""
         request = ranking.Request.of(self.fitted, n, by, allow, deny, min_ratings)
-        return ranking.recommendation_blocks(self.fitted, users, request)
+        return map(to_frame, ranking.recommendation_blocks(self.fitted, users, request))
 
     def similar_items(self, item: Any, n: int = 10) -> pl.DataFrame:
         """The `n` items most like this one."""
-        return most_similar(self.fitted, ITEMS, item, n)
+        return to_frame(most_similar(self.fitted, ITEMS, item, n))
 
     def similar_users(self, user: Any, n: int = 10) -> pl.DataFrame:
         """The `n` users most like this one."""
-        return most_similar(self.fitted, USERS, user, n)
+        return to_frame(most_similar(self.fitted, USERS, user, n))
 
     def explain(self, user: Any, item: Any) -> pl.DataFrame:
         """The parts of a prediction. Their contributions sum to it."""
         fitted = self.fitted
-        rows = fitted.ids[USERS].rows([user])
-        ids = predicting.id_column(fitted, USERS, [user], rows)
-        return explanation(fitted, fitted.audience(ids, rows, "Explaining"), item)
+        return explanation(fitted, ranking.audience_of(fitted, [user], "Explaining"), item)
 
     def for_user(self, ratings: Mapping[Any, float]) -> Newcomer:
         """Someone the model has not seen, from `{item: rating}`. The model does not change."""

@@ -27,7 +27,7 @@ def explanation(fitted: Fitted, audience: Audience, item: Any) -> pl.DataFrame:
         if part.side is None:
             return None
         if part.term == "user_bias":
-            return str(audience.ids[0])
+            return str(audience.ids.tolist()[0])
         return str(
             plain_id(item) if part.row == UNKNOWN else fitted.ids[part.side].values[part.row]
         )
@@ -48,5 +48,5 @@ def explanation(fitted: Fitted, audience: Audience, item: Any) -> pl.DataFrame:
     for side in USERS, ITEMS:
         if (labels := fitted.labels[side]) is not None:
             places = [place for place, part in enumerate(parts) if part.side == side]
-            text[places] = labels.for_ids([ids[place] for place in places]).to_numpy()
+            text[places] = labels.picks([ids[place] for place in places]).tolist()
     return table.with_columns(pl.Series("label", text.tolist(), pl.String))

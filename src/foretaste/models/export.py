@@ -14,6 +14,7 @@ from foretaste.models.archive import PathLike
 from foretaste.models.fitted import SIDE_NAMES, Fitted
 from foretaste.models.neighbourhood import Neighbourhood
 from foretaste.models.scorer import ITEMS, USERS
+from foretaste.models.tables import Picks, Table, to_frame
 from foretaste.progress import track
 
 SIMILARITIES_AT_ONCE = 4_000_000
@@ -94,8 +95,9 @@ def export(fitted: Fitted, folder: PathLike) -> None:
 
 
 def _side_table(fitted: Fitted, side: int) -> pl.DataFrame:
-    form, ids = fitted.scorer.form, fitted.ids[side]
-    named = [ids.series(SIDE_NAMES[side]), *fitted.label_column(side, np.arange(len(ids)))]
+    form, rows = fitted.scorer.form, np.arange(len(fitted.ids[side]))
+    ids: Table = {SIDE_NAMES[side]: Picks(fitted.ids[side], rows)}
+    named = to_frame(ids | fitted.label_column(side, rows))
     factors = [pl.Series(f"f{f}", column) for f, column in enumerate(form.vectors(side).T)]
     ended = [column.extend_constant(None, 1) for column in named]
     return pl.DataFrame([*ended, pl.Series("bias", form.bias(side)), *factors])

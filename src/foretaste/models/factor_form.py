@@ -14,9 +14,9 @@ import numpy as np
 
 from foretaste.kernels.grouping import Rows, transpose
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Layer, score_pair, score_pairs
+from foretaste.kernels.layer import Formula, Layer, score_pair, score_pairs
 from foretaste.kernels.simd import pad
-from foretaste.kernels.top import Shelf, shelve, top_items
+from foretaste.kernels.top import Shelf, shelve
 from foretaste.models.archive import Archive, require
 from foretaste.models.priors import Prior
 from foretaste.models.scorer import ITEMS, USERS, Part, Revision, Scorer
@@ -87,25 +87,19 @@ class FactorForm(Scorer):
         return rows.with_values(values.astype(f32))
 
     def score(self, users: Array, items: Array, times: Array | None = None) -> tuple[Array, Array]:
-        scores = score_pairs(users, items, self.sides[USERS].layer, self.sides[ITEMS].layer)
-        scores *= self.spread
-        scores += self.mean
-        return scores, NOWHERE
+        return score_pairs(users, items, self.formula), NOWHERE
 
     def score_one(self, user: int, item: int) -> float:
-        return self.mean + self.spread * score_pair(user, item, *self._arrays)
+        return score_pair(user, item, self._plain_formula)
 
     @cached_property
-    def _arrays(self) -> tuple[Array, ...]:
-        return *self.sides[USERS].layer, *self.sides[ITEMS].layer
+    def formula(self) -> Formula:
+        users, items = self.sides
+        return Formula(*users.layer, *items.layer, float(self.mean), float(self.spread))
 
-    def best(self, users: Array, history: Rows, eligible: Array, n: int) -> tuple[Array, Array]:
-        """Each user's top unrated items by prediction (−1 where they run out), and the scores."""
-        vectors, bias = self.sides[USERS].layer
-        items, scores = top_items(
-            self.sides[ITEMS].shelf, vectors, users, *history[:2], eligible, n
-        )
-        return items, self.mean + self.spread * (scores.astype(np.float64) + bias[users, None])
+    @cached_property
+    def _plain_formula(self) -> tuple:
+        return tuple(self.formula)
 
     def parts(self, user: int, item: int, history: Rows) -> list[Part]:
         user_side, item_side = self.sides

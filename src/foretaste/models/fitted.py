@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from foretaste.data.ids import UNKNOWN, Ids
 from foretaste.data.ratings import Ratings
@@ -16,6 +15,7 @@ from foretaste.models.labels import Labels
 from foretaste.models.neighbourhood import Neighbourhood, Rules
 from foretaste.models.relevance import Relevance
 from foretaste.models.scorer import ITEMS, USERS, Scorer
+from foretaste.models.tables import Picks, Table
 
 SIDE_NAMES = "user", "item"
 
@@ -23,7 +23,7 @@ SIDE_NAMES = "user", "item"
 class Audience(NamedTuple):
     """The people whom a question is about: users of the model, or one newcomer."""
 
-    ids: pl.Series
+    ids: Picks
     scorer: Scorer
     rows: Array  # in the scorer, int32
     history: Rows  # one row each
@@ -69,18 +69,18 @@ class Fitted:
             )
         return self.ratings
 
-    def audience(self, ids: pl.Series, rows: Array, purpose: str) -> Audience:
+    def histories(self, rows: Array, purpose: str) -> Rows:
+        """The users' ratings, a row for each. An unknown user has none."""
         if len(rows) == 1 and rows[0] != UNKNOWN:
             starts, partners, values = self.held_ratings(purpose)
             first, last = starts[rows[0]], starts[rows[0] + 1]
-            history = Rows(np.array([0, last - first]), partners[first:last], values[first:last])
-            return Audience(ids, self.scorer, rows, history)
+            return Rows(np.array([0, last - first]), partners[first:last], values[first:last])
         known = rows != UNKNOWN
         history = Rows(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
         if known.any():
             history = self.held_ratings(purpose).take(rows[known])
         starts = history.starts[np.concatenate([[0], np.cumsum(known)])]
-        return Audience(ids, self.scorer, rows, history._replace(starts=starts))
+        return history._replace(starts=starts)
 
     def known_row(self, side: int, id: Any) -> int:
         row = self.ids[side].row(id)
@@ -91,10 +91,10 @@ class Fitted:
             )
         return row
 
-    def label_column(self, side: int, rows: Array) -> list[pl.Series]:
+    def label_column(self, side: int, rows: Array) -> Table:
         """The labels of known rows as a column, or no column if the side has none."""
         labels = self._labels_by_row[side]
-        return [] if labels is None else [labels.gather(rows)]
+        return {} if labels is None else {"label": labels.take(rows)}
 
     def pearson(self, side: int) -> Neighbourhood:
         """Plain Pearson similarity, for models that have none of their own."""
@@ -109,9 +109,9 @@ class Fitted:
         return (self.counts[ITEMS] > 0) | (not self.counts[USERS].any())
 
     @cached_property
-    def _labels_by_row(self) -> list[pl.Series | None]:
+    def _labels_by_row(self) -> list[Picks | None]:
         pairs = zip(self.labels, self.ids, strict=True)
-        return [labels.for_ids(ids.values) if labels else None for labels, ids in pairs]
+        return [labels.picks(ids.values) if labels else None for labels, ids in pairs]
 
     @cached_property
     def _pearson(self) -> dict[int, Neighbourhood]:

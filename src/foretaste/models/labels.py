@@ -1,14 +1,16 @@
 """Titles and names that go with ids."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foretaste.data.attributes import Attributes
-from foretaste.data.ids import UNKNOWN, Ids
+from foretaste.data.ids import Ids, Vocabulary
 from foretaste.kernels.jit import Array
+from foretaste.models.tables import Picks
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +27,16 @@ class Labels:
         present = np.array([label is not None for label in attributes.labels], np.bool_)
         return cls(attributes.ids, attributes.labels)._kept(present)
 
+    def picks(self, ids: Any) -> Picks:
+        """The label of each id, or `None`."""
+        return Picks(self._vocabulary, self.ids.rows(ids))
+
     def for_ids(self, ids: Any) -> pl.Series:
-        rows = self.ids.rows(ids)
-        text = self.text[rows]
-        text[rows == UNKNOWN] = None
-        return pl.Series("label", text.tolist(), pl.String)
+        return self._vocabulary.series("label", self.ids.rows(ids))
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(np.append(self.text, np.array([None])))  # row −1 has no label
 
     def without(self, ids: Any) -> "Labels | None":
         return self._kept(~np.isin(np.arange(len(self.ids)), self.ids.rows(ids)))

@@ -15,6 +15,7 @@ from foretaste.kernels.neighbours import (
     chosen_neighbours,
     weighted_votes,
 )
+from foretaste.kernels.screening import vote_bounds
 from foretaste.kernels.similarity import Comparison, similarity_rows
 from foretaste.models.archive import Archive
 from foretaste.models.factor_form import FactorForm
@@ -31,6 +32,7 @@ NOTHING_STORED = Stored(np.empty(0, np.int32), np.empty((0, 0), f32))
 # Measures over common raters give 1 to a pair with one or two. Lists of similar items shrink them.
 LISTING_SHRINKAGE = 25.0
 TARGETS_PER_STEP = 2000
+FEWEST_TO_SCREEN = 16  # users; for fewer, laying out the similarities costs more than it saves
 
 
 class Rules(NamedTuple):
@@ -107,10 +109,35 @@ class Neighbourhood(Scorer):
         scores[known[~alone]] = votes[~alone]
         return scores, known[alone]
 
+    def contenders(self, users: Array, is_open: Array, n: int) -> Array:
+        """Narrow a mask of users by items to the pairs that may be among each user's n best."""
+        n_items = is_open.shape[1]
+        if len(users) < FEWEST_TO_SCREEN or self.ballot.negatives or users.min() < 0:
+            return is_open
+        askers, targets = self._oriented(users, np.arange(n_items, dtype=np.int32))
+        stored = self._stored_for(is_open.size)
+        bounds = vote_bounds(self.comparison, self.ballot, stored, targets, askers)
+        bounds = bounds if self.rules.side == ITEMS else bounds.transpose(0, 2, 1)
+        fallback = (self.baseline.mean + self.baseline.bias(USERS)[users, None]).astype(f32)
+        fallback = fallback + self.baseline.bias(ITEMS)[:-1].astype(f32)
+        if self.rules.centering == "baseline":
+            bounds += fallback
+        elif self.rules.centering == "mean":
+            means = self.target_means[targets].astype(f32)
+            bounds += means if self.rules.side == ITEMS else means[:, None]
+        lower, upper = bounds
+        np.copyto(bounds, fallback, where=np.isnan(lower))
+        np.copyto(lower, -np.inf, where=~is_open)
+        rounding = 1e-4 * (abs(self.baseline.mean) + 5 * self.baseline.spread)
+        return is_open & (upper >= np.partition(lower, -n)[:, -n, None] - f32(rounding))
+
+    def _stored_for(self, n_pairs: int) -> Stored:
+        if self.stored is None and n_pairs >= self.comparison.targets.n_rows:
+            return self.store_similarities()
+        return self.stored or NOTHING_STORED
+
     def _votes(self, targets: Array, askers: Array) -> Array:
-        stored, n = self.stored or NOTHING_STORED, self.comparison.targets.n_rows
-        if self.stored is None and len(targets) >= n:
-            stored = self.store_similarities()
+        stored, n = self._stored_for(len(targets)), self.comparison.targets.n_rows
         steps = min(len(targets), n) // TARGETS_PER_STEP
         if steps < 4:
             return weighted_votes(self.comparison, self.ballot, stored, targets, askers)

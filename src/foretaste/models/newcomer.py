@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from foretaste.checks import check_share, is_number, refuse
-from foretaste.data.ids import UNKNOWN
+from foretaste.data.ids import UNKNOWN, Vocabulary
 from foretaste.errors import ForetasteError, ForetasteWarning
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array
@@ -17,8 +17,9 @@ from foretaste.models.explaining import explanation
 from foretaste.models.fitted import Audience, Fitted
 from foretaste.models.ranking import Request, recommendations
 from foretaste.models.scorer import ITEMS
+from foretaste.models.tables import Picks, to_frame
 
-_NAME = pl.Series("user", ["new"])
+_NAME = Picks(Vocabulary(np.array(["new"], object)), np.zeros(1, np.int32))
 
 
 class Newcomer:
@@ -31,27 +32,27 @@ class Newcomer:
             scorer, row = fitted.scorer.newcomer(history), 0
         else:
             scorer, row = fitted.scorer, UNKNOWN
-        self._audience = Audience(_NAME, scorer, np.array([row], np.int32), history)
+        self.audience = Audience(_NAME, scorer, np.array([row], np.int32), history)
 
     def predict(self, item: Any) -> Any:
         """The predicted rating of one item, or an array for several."""
         items = self._fitted.ids[ITEMS].rows([item] if predicting.is_one(item) else item)
         users = self._rows(len(items))
         predicting.warn_of_unknown(users, items)
-        scores = predicting.clipped(
-            self._audience.scorer.score(users, items)[0], self._fitted.scale
-        )
+        scores = predicting.clipped(self.audience.scorer.score(users, items)[0], self._fitted.scale)
         return float(scores[0]) if predicting.is_one(item) else scores
 
     def predict_frame(self, items: Any, *, level: float = predicting.DEFAULT_LEVEL) -> pl.DataFrame:
         """As the model's `predict_frame`, for the given items."""
         check_share("level", level)
         fitted, items = self._fitted, [items] if predicting.is_one(items) else list(items)
-        column = predicting.id_column(fitted, ITEMS, items, fitted.ids[ITEMS].rows(items))
-        pairs = pl.DataFrame([_NAME.new_from_index(0, len(items)), column])
-        return predicting.prediction_table(
-            fitted, self._audience.scorer, pairs, self._rows(len(items)), level
-        )
+        users, scorer = self._rows(len(items)), self.audience.scorer
+        table = {
+            "user": _NAME.take(np.zeros_like(users)),
+            "item": predicting.id_column(fitted, ITEMS, items, fitted.ids[ITEMS].rows(items)),
+            **predicting.pair_columns(fitted, scorer, users, items, None, level),
+        }
+        return to_frame(table)
 
     def recommend(
         self,
@@ -64,14 +65,14 @@ class Newcomer:
     ) -> pl.DataFrame:
         """As the model's `recommend`."""
         request = Request.of(self._fitted, n, by, allow, deny, min_ratings)
-        return recommendations(self._fitted, self._audience, request)
+        return to_frame(recommendations(self._fitted, self.audience, request))
 
     def explain(self, item: Any) -> pl.DataFrame:
         """As the model's `explain`."""
-        return explanation(self._fitted, self._audience, item)
+        return explanation(self._fitted, self.audience, item)
 
     def _rows(self, n: int) -> Array:
-        return np.repeat(self._audience.rows, n)
+        return np.repeat(self.audience.rows, n)
 
 
 def _history(fitted: Fitted, ratings: Mapping[Any, float]) -> Rows:

@@ -1,21 +1,24 @@
 """From ids to clipped predictions, their basis and their intervals."""
 
 import warnings
+from functools import lru_cache
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from foretaste.data.ids import UNKNOWN, plain_id
+from foretaste.data.ids import UNKNOWN, Vocabulary, plain_id
 from foretaste.data.times import to_seconds
 from foretaste.errors import ForetasteError, ForetasteWarning
+from foretaste.kernels.answers import NO_NOISE, clip, finish
 from foretaste.kernels.jit import Array
 from foretaste.models.fitted import Fitted
-from foretaste.models.scorer import ITEMS, USERS, Scorer
+from foretaste.models.scorer import ITEMS, Scorer
+from foretaste.models.tables import Picks, Table
 
 BASES = "model", "unknown_user", "unknown_item", "unknown_both", "no_neighbors"
-_BASIS_NAMES = pl.Series("basis", BASES)
+_BASIS_NAMES = Vocabulary(np.array(BASES, object))
+_NOT_FINITE = "The model gave a prediction that is not a finite number. Refit it."
 DEFAULT_LEVEL = 0.9
 
 
@@ -59,56 +62,51 @@ def warn_of_unknown(users: Array, items: Array, stacklevel: int = 3) -> None:
 
 
 def clipped(scores: Array, scale: tuple[float, float]) -> Array:
-    if not np.isfinite(scores).all():
-        raise ForetasteError("The model gave a prediction that is not a finite number. Refit it.")
-    return np.minimum(np.maximum(scores, scale[0]), scale[1])
+    out = np.empty(len(scores))
+    if not clip(scores, float(scale[0]), float(scale[1]), out):
+        raise ForetasteError(_NOT_FINITE)
+    return out
 
 
-def basis_column(users: Array, items: Array, without_neighbours: Array) -> pl.Series:
-    codes = (users == UNKNOWN) + np.uint32(2) * (items == UNKNOWN)
-    codes[without_neighbours] = 4
-    return _BASIS_NAMES.gather(codes)
-
-
-def interval_columns(
-    fitted: Fitted, scorer: Scorer, users: Array, items: Array, scores: Array, level: float
-) -> list[pl.Series]:
-    """`low` and `high` around unclipped scores, or no columns for a model without intervals."""
-    if not scorer.has_intervals:
-        return []
-    reach = NormalDist().inv_cdf((1 + level) / 2) * scorer.deviation(users, items)
-    low, high = clipped(scores - reach, fitted.scale), clipped(scores + reach, fitted.scale)
-    return [pl.Series("low", low), pl.Series("high", high)]
-
-
-def prediction_table(
-    fitted: Fitted, scorer: Scorer, pairs: pl.DataFrame, users: Array, level: float
-) -> pl.DataFrame:
-    items = fitted.ids[ITEMS].rows(pairs["item"])
-    times = pairs["time"].to_numpy() if "time" in pairs.columns else None
+def prediction_columns(
+    fitted: Fitted, scorer: Scorer, users: Array, items: Array, times: Array | None, level: float
+) -> Table:
+    """`prediction` and `basis`, then `low` and `high` if the model has intervals."""
     scores, without_neighbours = scorer.score(users, items, times)
-    labels = fitted.labels[ITEMS]
-    return pl.DataFrame(
-        [
-            pairs["user"],
-            pairs["item"],
-            pl.Series("prediction", clipped(scores, fitted.scale)),
-            basis_column(users, items, without_neighbours),
-            *interval_columns(fitted, scorer, users, items, scores, level),
-            *([] if labels is None else [labels.for_ids(pairs["item"])]),
-        ]
+    noise, (low, high) = scorer.noise_model, fitted.scale
+    reach = 0.0 if noise is None else _normal_reach(level)
+    values, codes, finite = finish(
+        users, items, scores, tuple(noise or NO_NOISE), reach, float(low), float(high)
     )
+    if not finite:
+        raise ForetasteError(_NOT_FINITE)
+    if len(without_neighbours):
+        codes[without_neighbours] = 4
+    columns: Table = {"prediction": values[0], "basis": Picks(_BASIS_NAMES, codes)}
+    return columns if noise is None else columns | {"low": values[1], "high": values[2]}
 
 
-def id_column(fitted: Fitted, side: int, ids: Any, rows: Array) -> pl.Series:
+def pair_columns(
+    fitted: Fitted, scorer: Scorer, users: Array, item_ids: Any, times: Array | None, level: float
+) -> Table:
+    """All of `predict_frame`'s columns after the user and the item."""
+    items, labels = fitted.ids[ITEMS].rows(item_ids), fitted.labels[ITEMS]
+    columns = prediction_columns(fitted, scorer, users, items, times, level)
+    return columns if labels is None else columns | {"label": labels.picks(item_ids)}
+
+
+@lru_cache(16)
+def _normal_reach(level: float) -> float:
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def id_column(fitted: Fitted, side: int, ids: Any, rows: Array) -> Picks:
     """The ids as the model spells them. One that it does not know stays as given."""
-    name = "user" if side == USERS else "item"
-    if UNKNOWN not in rows:
-        return fitted.ids[side].series(name, rows)
-    known = fitted.ids[side].values
-    plain = [
-        plain_id(id if row == UNKNOWN else known[row]) for id, row in zip(ids, rows, strict=True)
-    ]
-    if not fitted.ids[side].is_text and all(type(id) is int and abs(id) < 2**63 for id in plain):
-        return pl.Series(name, plain, pl.Int64)
-    return pl.Series(name, list(map(str, plain)), pl.String)
+    known = fitted.ids[side]
+    if UNKNOWN not in rows.tolist():
+        return Picks(known, rows)
+    pairs = zip(ids, rows, strict=True)
+    plain = [plain_id(id if row == UNKNOWN else known.values[row]) for id, row in pairs]
+    are_integers = not known.is_text and all(type(id) is int and abs(id) < 2**63 for id in plain)
+    values = np.array(plain, np.int64) if are_integers else np.array([*map(str, plain)], object)
+    return Picks(Vocabulary(values), np.arange(len(values)))

@@ -9,18 +9,21 @@ import polars as pl
 from foretaste.checks import check_choice, check_whole
 from foretaste.data.ids import UNKNOWN
 from foretaste.errors import ForetasteError
+from foretaste.kernels.answers import chances_above, flatten
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.heap import best_of
 from foretaste.kernels.jit import Array
-from foretaste.kernels.threads import even_spans, over_spans
-from foretaste.kernels.top import top_items
+from foretaste.kernels.top import FAINTEST_PICK, Liking, top_items
 from foretaste.models import predicting
-from foretaste.models.factor_form import NOWHERE, FactorForm
+from foretaste.models.factor_form import FactorForm
 from foretaste.models.fitted import Audience, Fitted
+from foretaste.models.neighbourhood import Neighbourhood
 from foretaste.models.relevance import Relevance
 from foretaste.models.scorer import ITEMS, USERS
+from foretaste.models.tables import Picks, Table
 from foretaste.progress import track
 
 PAIRS_AT_ONCE = 2_000_000
-FAINTEST_PICK = 1e-9  # the SVD's estimate of a chance can be zero or less
 
 
 class Request(NamedTuple):
@@ -43,134 +46,111 @@ class Request(NamedTuple):
         relevance = fitted.relevance if by == "relevance" else None
         return cls(min(int(n), len(eligible)), relevance, eligible)
 
+    @property
+    def users_at_once(self) -> int:
+        return max(min(PAIRS_AT_ONCE // (8 * self.n), 2_000_000_000 // len(self.eligible)), 1)
 
-def recommendation_blocks(fitted: Fitted, users: Any, request: Request) -> Iterator[pl.DataFrame]:
+
+def recommendation_blocks(fitted: Fitted, users: Any, request: Request) -> Iterator[Table]:
     """Tables for consecutive blocks of the users, or of all users for `None`."""
     if users is None:
-        rows = np.arange(len(fitted.ids[USERS]), dtype=np.int32)
-        ids = fitted.ids[USERS].series("user")
-    else:
-        users = (
-            [users]
-            if predicting.is_one(users)
-            else users
-            if hasattr(users, "__len__")
-            else [*users]
-        )
-        rows = fitted.ids[USERS].rows(users)
-        ids = predicting.id_column(fitted, USERS, users, rows)
-    size = max(min(PAIRS_AT_ONCE // (8 * request.n), 2_000_000_000 // len(request.eligible)), 1)
-    if len(rows) <= size:
-        yield recommendations(fitted, fitted.audience(ids, rows, "Recommending"), request)
-        return
-    for first in track(range(0, len(rows), size), "Recommending"):
-        block = slice(first, first + size)
-        yield recommendations(
-            fitted, fitted.audience(ids[block], rows[block], "Recommending"), request
-        )
+        users = fitted.ids[USERS].values
+    elif predicting.is_one(users):
+        users = [users]
+    elif not isinstance(users, list | np.ndarray | pl.Series):
+        users = list(users)
+    size = request.users_at_once
+    for first in track(range(0, max(len(users), 1), size), "Recommending"):
+        audience = audience_of(fitted, users[first : first + size], "Recommending")
+        yield recommendations(fitted, audience, request)
 
 
-def recommendations(fitted: Fitted, audience: Audience, request: Request) -> pl.DataFrame:
+def audience_of(fitted: Fitted, users: Any, purpose: str) -> Audience:
+    rows = fitted.ids[USERS].rows(users)
+    ids = predicting.id_column(fitted, USERS, users, rows)
+    return Audience(ids, fitted.scorer, rows, fitted.histories(rows, purpose))
+
+
+def recommendations(fitted: Fitted, audience: Audience, request: Request) -> Table:
     scorer = audience.scorer
-    if request.relevance is None:
-        best, scores = _by_rating(audience, request)
-    else:
-        best, scores = _by_relevance(audience, request, request.relevance)
-    found = best != UNKNOWN
-    people, places = found.nonzero()
-    users, items, scores = audience.rows[people], best[found], scores[found]
-    if request.relevance is None and isinstance(scorer, FactorForm):
-        predictions, without_neighbours = scores, NOWHERE
-    else:
-        predictions, without_neighbours = scorer.score(users, items)
-    level = predicting.DEFAULT_LEVEL
-    return pl.DataFrame(
-        [
-            audience.ids.gather(people),
-            pl.Series("rank", places + 1),
-            fitted.ids[ITEMS].series("item", items),
-            pl.Series("prediction", predicting.clipped(predictions, fitted.scale)),
-            pl.Series("score", scores),
-            predicting.basis_column(users, items, without_neighbours),
-            *predicting.interval_columns(fitted, scorer, users, items, predictions, level),
-            *fitted.label_column(ITEMS, items),
-        ]
-    )
-
-
-def _by_rating(audience: Audience, request: Request) -> tuple[Array, Array]:
-    _, scorer, users, history = audience
     if isinstance(scorer, FactorForm):
-        return scorer.best(users, history, request.eligible, request.n)
-    # Other models have no shortcut: every open pair is scored.
-    best, scores = np.empty((len(users), request.n), np.int32), np.empty((len(users), request.n))
-    for block in _blocks(np.arange(len(users)), len(request.eligible)):
-        rated = history.take(block)
-        candidates = np.where(request.eligible, np.arange(len(request.eligible)), UNKNOWN)
-        candidates = np.tile(candidates.astype(np.int32), (len(block), 1))
-        candidates[rated.owners(), rated.partners] = UNKNOWN
-        found = candidates != UNKNOWN
-        all_scores = np.full(found.shape, -np.inf)
-        all_scores[found] = scorer.score(np.repeat(users[block], found.sum(1)), candidates[found])[
-            0
-        ]
-        best[block], scores[block] = _best_of(candidates, all_scores, request.n)
-    return best, scores
+        lists = _scan(scorer, audience, request)
+    elif request.relevance is None:
+        lists = _vote_by_rating(audience, request)
+    else:
+        lists = _vote_by_relevance(audience, request, request.relevance)
+    people, ranks, users, items, scores = flatten(audience.rows, *lists)
+    level = predicting.DEFAULT_LEVEL
+    predicted = predicting.prediction_columns(fitted, scorer, users, items, None, level)
+    return {
+        "user": audience.ids.take(people),
+        "rank": ranks,
+        "item": Picks(fitted.ids[ITEMS], items),
+        "prediction": predicted["prediction"],
+        "score": scores,
+        **predicted,
+        **fitted.label_column(ITEMS, items),
+    }
 
 
-def _by_relevance(
+def _scan(form: FactorForm, audience: Audience, request: Request) -> tuple[Array, Array]:
+    (_, _, users, history), (n, relevance, eligible) = audience, request
+    if relevance is None:
+        return top_items(form.sides[ITEMS].shelf, form.formula, users, history, eligible, n)
+    liking = Liking(form.formula, form.noise_model or relevance.noise_model, users, relevance.high)
+    people = np.arange(len(users), dtype=np.int32)
+    picks = relevance.picks(history)
+    return top_items(relevance.shelf, picks, people, history, eligible, n, liking)
+
+
+def _vote_by_rating(audience: Audience, request: Request) -> tuple[Array, Array]:
+    _, scorer, users, history = audience
+    n, n_items = request.n, len(request.eligible)
+    assert isinstance(scorer, Neighbourhood)
+    best, best_scores = np.empty((len(users), n), np.int32), np.empty((len(users), n))
+    for block in _blocks(np.arange(len(users)), n_items):
+        rated, is_open = history.take(block), np.tile(request.eligible, (len(block), 1))
+        is_open[rated.owners(), rated.partners] = False
+        people, items = np.divmod(
+            np.flatnonzero(scorer.contenders(users[block], is_open, n)), n_items
+        )
+        counts = np.bincount(people, minlength=len(block))
+        filled = np.arange(counts.max()) < counts[:, None]
+        candidates, scores = np.full(filled.shape, UNKNOWN, np.int32), np.empty(filled.shape)
+        candidates[filled] = items
+        scores[filled] = scorer.score(users[block][people], candidates[filled])[0]
+        best[block], best_scores[block] = best_of(candidates, scores, n)
+    return best, best_scores
+
+
+def _vote_by_relevance(
     audience: Audience, request: Request, relevance: Relevance
 ) -> tuple[Array, Array]:
     """The chance of a pick times the chance of a high rating.
 
-    The second is at most 1, so only the likeliest picks need a prediction: a list is final once
+    The second is at most 1, so only the likeliest picks need a vote: a list is final once
     its last score is above the chance of every pick that was left out.
     """
-    _, _, users, history = audience
-    n, n_items, tastes = request.n, len(request.eligible), relevance.tastes(history)
-    best, scores = np.empty((len(users), n), np.int32), np.empty((len(users), n))
-    pending, depth = np.arange(len(users), dtype=np.int32), 3 * n + 10
-    while len(pending):
-        depth, unfinished = min(depth, n_items), []
-        for block in _blocks(pending, depth):
-            rated = history if len(block) == len(users) else history.take(block)
-            picks, chances = top_items(
-                relevance.shelf, tastes, block, *rated[:2], request.eligible, depth
-            )
-            chances = np.maximum(chances, FAINTEST_PICK)
-            products = chances * _chance_of_high(audience, block, picks, relevance)
-            best[block], scores[block] = _best_of(picks, np.where(picks < 0, -np.inf, products), n)
-            may_improve = (picks[:, -1] != UNKNOWN) & (chances[:, -1] > scores[block, -1])
-            unfinished.append(block[may_improve & (depth < n_items)])
-        pending, depth = np.concatenate(unfinished), 4 * depth
-    return best, scores
+    _, scorer, users, history = audience
+    n, n_items, formula = request.n, len(request.eligible), relevance.picks(history)
 
+    def search(people: Array, rated: Rows, depth: int) -> tuple[Array, Array]:
+        picks, chances = top_items(relevance.shelf, formula, people, rated, request.eligible, depth)
+        chances = np.maximum(chances, FAINTEST_PICK)
+        pairs = users[people].repeat(depth), picks.ravel()
+        liked = chances_above(
+            *pairs, scorer.score(*pairs)[0], relevance.noise_model, relevance.high
+        )
+        best, scores = best_of(picks, chances * liked.reshape(picks.shape), n)
+        (unfinished,) = ((chances[:, -1] > scores[:, -1]) & (picks[:, -1] != UNKNOWN)).nonzero()
+        if depth < n_items:
+            deeper = min(4 * depth, n_items)
+            for block in _blocks(unfinished, deeper):
+                part = rated if len(block) == len(people) else rated.take(block)
+                best[block], scores[block] = search(people[block], part, deeper)
+        return best, scores
 
-def _chance_of_high(audience: Audience, block: Array, picks: Array, relevance: Relevance) -> Array:
-    from scipy.special import ndtr
-
-    scorer, users, items = (
-        audience.scorer,
-        np.repeat(audience.rows[block], picks.shape[1]),
-        picks.ravel(),
-    )
-    deviation = scorer.deviation(users, items) if scorer.has_intervals else relevance.deviation
-    margins = (scorer.score(users, items)[0] - relevance.high) / deviation
-    spans = even_spans(len(margins), 15)
-    over_spans(lambda first, last: ndtr(margins[first:last], out=margins[first:last]), spans)
-    return margins.reshape(picks.shape)
-
-
-def _best_of(candidates: Array, scores: Array, n: int) -> tuple[Array, Array]:
-    """Each row's n best candidates. Of two equal scores the earlier wins."""
-    order = np.empty((len(scores), n), np.intp)
-
-    def sort(first: int, last: int) -> None:
-        order[first:last] = np.argsort(-scores[first:last], axis=1, kind="stable")[:, :n]
-
-    over_spans(sort, even_spans(len(scores), 30 * scores.shape[1]))
-    rows = np.arange(len(scores))[:, None]
-    return candidates[rows, order], scores[rows, order]
+    return search(np.arange(len(users), dtype=np.int32), history, min(3 * n + 10, n_items))
 
 
 def _blocks(people: Array, pairs_each: int) -> list[Array]:

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from foretaste.kernels.answers import NO_NOISE, Noise
 from foretaste.kernels.grouping import Rows, transpose
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Layer
+from foretaste.kernels.layer import Formula, Layer
 from foretaste.kernels.simd import pad
 from foretaste.kernels.sums import sum_vectors
 from foretaste.kernels.top import Shelf, shelve
@@ -50,16 +51,24 @@ class Relevance:
         basis = leading_vectors(by_user, by_item, rank, USER_POWER, ITEM_POWER)[0]
         return cls(basis, item_counts, float(values.mean()) + HIGH_ABOVE_MEAN * spread, deviation)
 
-    def tastes(self, history: Rows) -> Array:
-        """A vector for each row. With an item's on the `shelf`, it gives the chance of a pick."""
-        return sum_vectors(history, self._encoder)
+    def picks(self, history: Rows) -> Formula:
+        """The chance that the person of each row picks an item, before `FAINTEST_PICK`."""
+        tastes = sum_vectors(history, self._encoder)
+        return Formula(tastes, np.zeros(len(tastes), f32), *self._decoder)
 
     @cached_property
     def shelf(self) -> Shelf:
-        decoder = self.basis / damping(self.counts, ITEM_POWER)
+        return shelve(self._decoder, self.basis.shape[1], np.argsort(-self.counts, kind="stable"))
+
+    @cached_property
+    def noise_model(self) -> Noise:
+        """For models that have none of their own."""
+        return NO_NOISE._replace(spread=self.deviation)
+
+    @cached_property
+    def _decoder(self) -> Layer:
         popularity = (POPULARITY_WEIGHT * self.counts / max(self.counts.max(), 1)).astype(f32)
-        order = np.argsort(-self.counts, kind="stable")
-        return shelve(Layer(decoder, popularity), self.basis.shape[1], order)
+        return Layer(pad(self.basis / damping(self.counts, ITEM_POWER)), popularity)
 
     @cached_property
     def _encoder(self) -> Array:

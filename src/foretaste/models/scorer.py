@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from foretaste.kernels.answers import Noise
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array
 from foretaste.models.archive import Archive
@@ -37,7 +38,10 @@ class Revision(NamedTuple):
 
 
 class Scorer(ABC):
-    has_intervals = False
+    @property
+    def noise_model(self) -> Noise | None:
+        """How ratings spread around their predictions, if the model has intervals."""
+        return None
 
     @property
     @abstractmethod
@@ -50,10 +54,6 @@ class Scorer(ABC):
 
     def score_one(self, user: int, item: int) -> float:
         return float(self.score(np.array([user], np.int32), np.array([item], np.int32))[0][0])
-
-    def deviation(self, users: Array, items: Array) -> Array:
-        """The standard deviation of a rating around its prediction, if the model has intervals."""
-        raise NotImplementedError
 
     def cut_below(self, rating: float) -> float:
         """The point on the continuous scale from which ratings come out as this one or higher."""

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from foretaste.checks import check_whole
 from foretaste.models.fitted import SIDE_NAMES, Fitted
+from foretaste.models.tables import Picks, Table
 
 
-def most_similar(fitted: Fitted, side: int, id: Any, n: int) -> pl.DataFrame:
+def most_similar(fitted: Fitted, side: int, id: Any, n: int) -> Table:
     check_whole("n", n, 1)
     row = fitted.known_row(side, id)
     scores = fitted.scorer.similarities(side, row, fitted.counts[side])
@@ -21,10 +21,8 @@ def most_similar(fitted: Fitted, side: int, id: Any, n: int) -> pl.DataFrame:
     if len(others) > n:
         others = others[scores[others] >= np.partition(scores[others], -n)[-n]]
     best = others[np.argsort(-scores[others], kind="stable")[:n]]
-    return pl.DataFrame(
-        [
-            fitted.ids[side].series(SIDE_NAMES[side], best),
-            pl.Series("similarity", scores[best].astype(np.float64)),
-            *fitted.label_column(side, best),
-        ]
-    )
+    return {
+        SIDE_NAMES[side]: Picks(fitted.ids[side], best),
+        "similarity": scores[best].astype(np.float64),
+        **fitted.label_column(side, best),
+    }

@@ -10,8 +10,10 @@ import polars as pl
 from foretaste.checks import check_whole
 from foretaste.data.ids import UNKNOWN
 from foretaste.errors import ForetasteError
+from foretaste.kernels.jit import Array
 from foretaste.models.fitted import Fitted
 from foretaste.models.scorer import ITEMS
+from foretaste.models.tables import Picks, Table
 
 if TYPE_CHECKING:
     from foretaste.models.base import Model
@@ -62,8 +64,8 @@ def find_items(model: "Model", items: pl.Series) -> pl.Series:
     return items.replace(ids) if ids else items
 
 
-def search(model: "Model", text: str, n: int = 10) -> pl.DataFrame:
-    """The item and label of up to `n` items of the model whose titles match.
+def search(model: "Model", text: str, n: int = 10) -> Table:
+    """The item and any label of up to `n` items of the model whose titles match.
 
     An item with this very id comes first, then whole titles, then the most rated.
     """
@@ -72,8 +74,11 @@ def search(model: "Model", text: str, n: int = 10) -> pl.DataFrame:
     matches = _matches(_index(fitted), text)[0]["item"]
     rows = [fitted.ids[ITEMS].row(text), *fitted.ids[ITEMS].rows(matches).tolist()]
     best = np.array([row for row in dict.fromkeys(rows) if row != UNKNOWN][:n], np.int32)
-    labels = fitted.label_column(ITEMS, best) or [pl.Series("label", [None] * len(best), pl.String)]
-    return pl.DataFrame([fitted.ids[ITEMS].series("item", best), *labels])
+    return item_table(fitted, best)
+
+
+def item_table(fitted: Fitted, rows: Array) -> Table:
+    return {"item": Picks(fitted.ids[ITEMS], rows), **fitted.label_column(ITEMS, rows)}
 
 
 # Which key of the text is compared with which key of the titles, from the strictest on.

@@ -86,7 +86,7 @@ class Average:
         ]
 
     def _cut_back(self) -> None:
-        """The best product of the allowed rank, with each row counted as often as it has ratings."""
+        """The best product of the allowed rank, with rows weighted by their counts."""
         roots = []
         for stack, side in zip(self._stacks, self.chain.sides, strict=True):
             gram = cross(stack, stack, side.counts / side.counts.sum())

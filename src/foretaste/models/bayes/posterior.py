@@ -1,10 +1,12 @@
 """The fitted form of BayesianFactors: the shared one, with uncertainty and effects of time."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from foretaste.kernels.answers import Noise
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
 from foretaste.models.archive import Archive
@@ -44,19 +46,17 @@ class Posterior(FactorForm):
     occasions: Occasions | None
     levels: Array  # the values that ratings take, or none if the scale is continuous
 
-    has_intervals = True
-
     def score(self, users: Array, items: Array, times: Array | None = None) -> tuple[Array, Array]:
         scores, without_neighbours = super().score(users, items)
         if times is not None and self.occasions is not None:
             scores += self.spread * self.occasions.at(users, times)
         return scores, without_neighbours
 
-    def deviation(self, users: Array, items: Array) -> Array:
-        by_user, by_item = self.doubts
-        variance = f32(self.noise) * by_user.noise.take(users) * by_item.noise.take(items)
-        variance += by_user.variance.take(users) + by_item.variance.take(items)
-        return self.spread * np.sqrt(variance).astype(np.float64)
+    @cached_property
+    def noise_model(self) -> Noise:
+        users, items = self.doubts
+        by_row = users.noise, items.noise, users.variance, items.variance
+        return Noise(float(self.spread), float(self.noise), *by_row)
 
     def cut_below(self, rating: float) -> float:
         place = int(np.searchsorted(self.levels, rating))

@@ -8,7 +8,7 @@ import numpy as np
 from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Layer, Ridge, score_pairs
+from foretaste.kernels.layer import Formula, Layer, Ridge, score_pairs
 from foretaste.models.archive import Archive
 from foretaste.models.bayes.company import Company
 from foretaste.models.priors import Prior
@@ -53,7 +53,7 @@ class GaussianPrior(Prior):
     def _departures(self, rows: Rows, owners: Array, other: Layer, means: Layer) -> Array:
         """The solved rows less their prior means. Whitening makes the prior a plain ridge."""
         size, pairs = len(self.root), (rows.owners().view(np.int32), rows.partners.view(np.int32))
-        residuals = (rows.values - score_pairs(*pairs, means, other)).astype(f32)
+        residuals = (rows.values - score_pairs(*pairs, Formula(*means, *other))).astype(f32)
         if len(residuals) == 0:
             return np.zeros((rows.n_rows, size), f32)
         used, partners = rows.partners, np.arange(len(residuals))

@@ -23,6 +23,8 @@ class Traits(NamedTuple):
     @classmethod
     def of(cls, table: pl.DataFrame, rows: Array) -> "Traits | None":
         """`rows` has the row number for each line of the table, or −1 to leave the line out."""
+        if not table.width:
+            return None
         table, rows = table.filter(pl.Series(rows >= 0)), rows[rows >= 0]
         parts, kinds = [], list[int]()
         for features, lines, values in (part for column in table for part in _encode(column)):

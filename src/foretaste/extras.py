@@ -6,7 +6,14 @@ from typing import Any
 from foretaste.errors import ForetasteError
 
 # What each library is needed for, and the extra that installs it.
-EXTRAS = {"optuna": ("Tuning", "tune"), "matplotlib": ("The report", "report")}
+EXTRAS = {
+    "optuna": ("Tuning", "tune"),
+    "matplotlib": ("The report", "report"),
+    "fastapi": ("Serving", "serve"),
+    "fastapi_offline": ("Serving", "serve"),
+    "uvicorn": ("Serving", "serve"),
+    "distributed": ("A cluster", "cluster"),
+}
 
 
 def import_extra(library: str) -> Any:

@@ -1,0 +1,43 @@
+"""Results as plain columns. Python's callers get a frame of them, and the server gets lists."""
+
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from foretaste.data.ids import Vocabulary
+from foretaste.kernels.jit import Array
+
+SHORT = 50  # up to here, Polars takes a list sooner than an array
+
+
+class Picks(NamedTuple):
+    """A column of ids or text, as positions in a vocabulary."""
+
+    vocabulary: Vocabulary
+    rows: Array
+
+    def take(self, places: Array | slice) -> "Picks":
+        return Picks(self.vocabulary, self.rows[places])
+
+    def tolist(self) -> list[Any]:
+        return self.vocabulary.values[self.rows].tolist()
+
+
+# Arrays are int64 or float64. A series is a column that the caller gave.
+Table = dict[str, Array | Picks | pl.Series]
+
+
+def to_frame(table: Table) -> pl.DataFrame:
+    first, *rest = [_series(name, column) for name, column in table.items()]
+    return first.to_frame().hstack(rest, in_place=True)  # quicker than the constructor
+
+
+def _series(name: str, column: Array | Picks | pl.Series) -> pl.Series:
+    if isinstance(column, pl.Series):
+        return column
+    is_short = 0 < len(column.rows if isinstance(column, Picks) else column) <= SHORT
+    if is_short and (values := column.tolist())[0] is not None:
+        return pl.Series(name, values)
+    if isinstance(column, Picks):
+        return column.vocabulary.series(name, column.rows)
+    return pl.Series(name, column)

@@ -1,0 +1,101 @@
+"""The bodies of requests, and their limits."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
+from pydantic_core import core_schema
+
+MOST_BYTES = 2**20
+MOST_ENTRIES = 10_000  # of pairs, of ratings, and of allowed or denied items
+MOST_ROWS = 1_000
+LONGEST_SEARCH = 200
+
+
+def _text_or_integer(message: str) -> GetPydanticSchema:
+    """One error for the value, where a plain union would give one for each type."""
+    schema = core_schema.union_schema(
+        [core_schema.str_schema(min_length=1), core_schema.int_schema()],
+        custom_error_type="text_or_integer",
+        custom_error_message=message,
+    )
+    return GetPydanticSchema(lambda *_: schema)
+
+
+# A number with a fraction or an exponent may already have lost digits, so it is no id.
+Id = Annotated[str | int, _text_or_integer("An id must be text or an integer")]
+Time = Annotated[str | int, _text_or_integer("A time must be Unix seconds or ISO 8601 text")]
+Items = Annotated[list[Id], Field(max_length=MOST_ENTRIES, fail_fast=True)]
+Count = Annotated[int, Field(ge=1, le=MOST_ROWS, description="The most rows to return.")]
+
+
+def _example(**body: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [body]})
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Pair(Question):
+    user: Id
+    item: Id
+    time: Time | None = None
+
+
+class Predict(Question):
+    model_config = _example(pairs=[{"user": "ana", "item": "Alien"}])
+
+    pairs: list[Pair] = Field(max_length=MOST_ENTRIES, fail_fast=True)
+    level: float = Field(
+        default=0.9, gt=0, lt=1, description="The chance that low to high is right."
+    )
+
+
+class AboutSomeone(Question):
+    user: Id | None = Field(None, description="A user of the model.")
+    ratings: dict[str, float] | None = Field(
+        None, max_length=MOST_ENTRIES, description="Instead of a user: someone's rating by item."
+    )
+
+    @model_validator(mode="after")
+    def _names_one_person(self) -> Self:
+        if (self.user is None) == (self.ratings is None):
+            raise ValueError("Give either user or ratings")
+        return self
+
+
+class Recommend(AboutSomeone):
+    model_config = _example(user="ana", n=10)
+
+    n: Count = 10
+    by: Literal["relevance", "rating"] = "relevance"
+    allow: Items | None = Field(None, description="The only items that may appear.")
+    deny: Items | None = Field(None, description="Items that must not appear.")
+    min_ratings: int = Field(1, ge=0, lt=2**31, description="Leave out items with fewer.")
+
+
+class Explain(AboutSomeone):
+    model_config = _example(user="ana", item="Alien")
+
+    item: Id
+
+
+class Similar(Question):
+    model_config = _example(item="Alien", n=10)
+
+    item: Id
+    n: Count = 10
+
+
+class Search(Question):
+    model_config = _example(text="alien", n=10)
+
+    text: str = Field("", max_length=LONGEST_SEARCH, description="If empty: the most rated.")
+    n: Count = 10
+
+
+class Rated(Question):
+    model_config = _example(user="ana", n=10)
+
+    user: Id
+    n: Count = 10

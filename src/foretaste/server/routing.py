@@ -1,0 +1,115 @@
+"""From a request's bytes to its answer, in the place where the work disturbs least.
+
+Handing work to a thread costs more than a prediction, so what is surely quick runs on the event
+loop. Large requests queue for one thread, and so can never occupy those that serve the rest.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import get_type_hints
+
+from fastapi import Response
+from fastapi.routing import APIRoute
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+from starlette.types import Receive, Scope, Send
+
+from foretaste.errors import ForetasteError
+from foretaste.models.base import Model
+from foretaste.models.factor_form import FactorForm
+from foretaste.models.scorer import ITEMS
+from foretaste.server.questions import MOST_BYTES, Predict, Question, Recommend
+
+SMALL_BYTES, SMALL_LIST, SMALL_CATALOGUE = 8192, 100, 20_000
+LONGEST_REFUSAL = 500
+
+_USUAL = ThreadPoolExecutor(8, thread_name_prefix="foretaste-request")
+_LARGE = ThreadPoolExecutor(1, thread_name_prefix="foretaste-large-request")
+
+
+class QuestionRoute(APIRoute):
+    """A route for a function of the model and a `Question`.
+
+    FastAPI's own handler would parse every body on the event loop, however large.
+    """
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":
+            return await super().handle(scope, receive, send)
+        try:
+            body = await _body(scope, receive)
+            reply = await self._reply(scope["app"].state.served.model, body)
+        except _TooLarge:
+            response = refusal(413, f"The body is over the limit of {MOST_BYTES:,} bytes.")
+        except ValidationError as error:
+            response = refusal(422, _first_fault(error))
+        except ForetasteError as error:
+            response = refusal(422, str(error))
+        else:
+            headers = [
+                (b"content-type", b"application/json"),
+                (b"content-length", b"%d" % len(reply)),
+            ]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            return await send({"type": "http.response.body", "body": reply})
+        return await response(scope, receive, send)
+
+    async def _reply(self, model: Model, body: bytes) -> bytes:
+        if len(body) > SMALL_BYTES:
+            return await _on(_LARGE, lambda: self._answer(model, self._parse(body)))
+        if _is_quick(model, question := self._parse(body)):
+            return self._answer(model, question)
+        lane = _LARGE if getattr(question, "n", 0) > SMALL_LIST else _USUAL
+        return await _on(lane, lambda: self._answer(model, question))
+
+    def _answer(self, model: Model, question: Question) -> bytes:
+        return to_json(self.endpoint(model, question))
+
+    @cached_property
+    def _parse(self) -> Callable[[bytes], Question]:
+        return TypeAdapter(get_type_hints(self.endpoint)["question"]).validator.validate_json
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+    body = to_json({"detail": detail[:LONGEST_REFUSAL]})
+    return Response(body, status, headers, media_type="application/json")
+
+
+def _is_quick(model: Model, question: Question) -> bool:
+    fitted = model.fitted
+    if type(question) is Recommend and question.ratings is None:
+        is_small = question.n <= SMALL_LIST and len(fitted.counts[ITEMS]) <= SMALL_CATALOGUE
+    else:
+        is_small = type(question) is Predict
+    return is_small and isinstance(fitted.scorer, FactorForm)
+
+
+async def _on(lane: ThreadPoolExecutor, work: Callable[[], bytes]) -> bytes:
+    return await asyncio.get_running_loop().run_in_executor(lane, work)
+
+
+async def _body(scope: Scope, receive: Receive) -> bytes:
+    """Refuses as soon as the stated length, or else what has come, is over the limit."""
+    body, more, stated = bytearray(), True, int(dict(scope["headers"]).get(b"content-length", 0))
+    while max(stated, len(body)) <= MOST_BYTES:
+        if not more:
+            return bytes(body)
+        message = await receive()
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+    raise _TooLarge
+
+
+def _first_fault(error: ValidationError) -> str:
+    """A misspelt name comes first, since it is often why another one is missing."""
+    faults = error.errors(include_url=False, include_context=False, include_input=False)
+    fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
+    place = ".".join(map(str, fault["loc"])) or "body"
+    message = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    return f"{place}: {message}."

@@ -1,0 +1,84 @@
+"""The model being served, and its replacement when its file changes."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any, Self
+
+from foretaste.errors import ForetasteError, ForetasteWarning
+from foretaste.models.base import Model
+from foretaste.models.catalog import load
+from foretaste.server import answers, questions
+
+POLL_SECONDS = 0.2
+
+Log = Callable[[str], None]
+
+
+@dataclass
+class Served:
+    """A model whose code is compiled and whose indexes are built, so that no request waits."""
+
+    model: Model
+    summary: answers.Reply
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        # Replies name what was unknown, and each distinct warning would be remembered for ever.
+        warnings.simplefilter("ignore", ForetasteWarning)
+        summary = answers.summary(model)
+        _rehearse(
+            model, summary["example_user"], str(model.items_[model.fitted.counts[1].argmax()])
+        )
+        return cls(model, summary)
+
+
+class ModelFile:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._version: tuple[int, ...] | None = None
+
+    def read(self) -> Served:
+        self._version = self._current_version()  # first, so that no change goes unseen
+        return Served.of(load(self.path))
+
+    def watch(self, swap: Callable[[Served], Any], stop: Event, log: Log) -> None:
+        """Hand over each new model, until told to stop."""
+        while not stop.wait(POLL_SECONDS):
+            if self._current_version() == self._version:
+                continue
+            try:
+                swap(self.read())
+            except Exception as error:  # whatever went wrong, the old model must go on serving
+                log(f"Still serving the old model. {str(error) or type(error).__name__}")
+            else:
+                log(f"Now serving the new {self.path}.")
+
+    def _current_version(self) -> tuple[int, ...] | None:
+        try:
+            stat = Path(self.path).expanduser().stat()
+        except OSError:
+            return None
+        return stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _rehearse(model: Model, user: str, item: str) -> None:
+    """Ask every kind of question once."""
+    pair = questions.Pair(user=user, item=item)
+    for pairs in [pair], [pair, pair], [questions.Pair(user=user, item=item, time=0)]:
+        answers.predict(model, questions.Predict(pairs=pairs))
+    for text in "", "a":
+        answers.search(model, questions.Search(text=text))
+    people: list[dict[str, Any]] = [{"user": user}, {"ratings": {item: model.scale_[1]}}]
+    # A model saved without its ratings rightly refuses some of these.
+    for person in people:
+        with suppress(ForetasteError):
+            answers.recommend(model, questions.Recommend(**person))
+            answers.recommend(model, questions.Recommend(**person, by="rating"))
+            answers.explain(model, questions.Explain(**person, item=str(model.items_[0])))
+    with suppress(ForetasteError):
+        answers.similar(model, questions.Similar(item=item))
+        answers.ratings(model, questions.Rated(user=user))
