@@ -120,7 +120,7 @@ def test_interval_coverage_counts_the_ratings_between_low_and_high(ratings):
     comparison = compare([model, "bias"], ratings, Holdout(), calibrate=True)
     model.fit(train)
     for level in 0.5, 0.9:
-        ends = model.predict_frame(test, level=level)
+        ends = model.predict_frame(test.to_frame().drop("time"), level=level)
         inside = test.to_frame()["rating"].is_between(ends["low"], ends["high"]).mean()
         assert comparison.coverage(0)[level] == pytest.approx(inside)
     assert comparison.table["interval_coverage"].to_list() == [pytest.approx(inside), None]
@@ -172,19 +172,7 @@ def test_bad_requests_are_refused(models, options, message):
         ft.evaluate(models, ft.datasets.example(), **options)
 
 
-WIDE_START = pytest.mark.xfail(strict=True, reason="SGD starts from 0.1 in standardised units")
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "BaselineOnly",
-        "KNNBasic",
-        "KNNWithMeans",
-        "KNNBaseline",
-        pytest.param("SVD", marks=WIDE_START),
-    ],
-)
+@pytest.mark.parametrize("name", ["BaselineOnly", "KNNBasic", "KNNWithMeans", "KNNBaseline", "SVD"])
 def test_the_documented_settings_reproduce_surprises_table(real_data, name):
     spec, published = surprise_table()[name]
     table = ft.evaluate(spec, real_data / "files" / "ml-100k" / "u.data", folds=5)

@@ -36,27 +36,26 @@ def redraw_effects(
     precision: float,
     noise: Array,
     residuals: Array,
+    totals: Array,
     effects: Array,
     means: Array,
 ) -> None:
-    """Draw the effect that each group of a user's ratings shares, and take it off their values."""
-    starts, items, values = rows
+    """Draw the effect that each group of a user's ratings shares, and keep `totals` in step."""
+    starts, items, _ = rows
     offset = group_starts[first]
     sums = np.zeros((group_starts[last] - offset, 2))
     for user in range(first, last):
         for entry in range(unsigned(starts[user]), unsigned(starts[user + 1])):
             group, weight = groups[entry], user_weights[user] * item_weights[items[entry]]
             sums[group - offset, 0] += weight
-            sums[group - offset, 1] += weight * (residuals[entry] + effects[group])
+            sums[group - offset, 1] += weight * (residuals[entry] - totals[entry] + effects[group])
         for group in range(group_starts[user], group_starts[user + 1]):
             certainty = precision + sums[group - offset, 0]
             means[group] = sums[group - offset, 1] / certainty
             drawn = f32(means[group] + noise[group] / np.sqrt(certainty))
             sums[group - offset, 0], effects[group] = drawn - effects[group], drawn
         for entry in range(unsigned(starts[user]), unsigned(starts[user + 1])):
-            change = sums[groups[entry] - offset, 0]
-            residuals[entry] -= change
-            values[entry] -= change
+            totals[entry] += sums[groups[entry] - offset, 0]
 
 
 @kernel

@@ -150,7 +150,10 @@ class LatentFactors(Model):
                 float(self.learning_rate),
                 FactorFit(training, priors, self.factors, self.seed),
             )
-            fit.descend([(rate * training.spread, rate)] * epochs, start=0.1)
+            fit.descend(
+                [(rate * training.spread, rate)] * epochs,
+                start=0.1 / np.sqrt(max(training.spread, 1)),
+            )
             if fit.diverged:
                 raise ForetasteError(
                     f"SGD diverged in iteration {len(fit.losses)} with learning_rate={rate:g}. "

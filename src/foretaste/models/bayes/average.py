@@ -38,6 +38,7 @@ class Average:
         """Conditional means stand in for the draws: the same average with less noise."""
         for block, side in zip(self._block, self.chain.sides, strict=True):
             block += side.means
+        self.chain.draw_effects()
         for window in self.chain.windows:
             window.summed += window.means
         self.samples += 1

@@ -1,12 +1,11 @@
 """The Gibbs sampler, on standardised ratings.
 
-r(u,i) ~ Normal( β(u) + β(i) + γ(u)·γ(i) + effects(u, time),  1 / (τ level(u) level(i)) )
+r(u,i) ~ Normal( β(u) + β(i) + γ(u)·γ(i),  1 / (τ level(u) level(i)) )
 """
 
 import numpy as np
 
 from foretaste.kernels.gibbs import weighted_squares
-from foretaste.kernels.grouping import transpose
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.layer import Layer, squared_errors
 from foretaste.kernels.threads import run_all
@@ -34,14 +33,11 @@ class Chain:
         self.by_user = training.by_user
         n_users, n_items = map(len, training.counts)
         self.windows = WindowChain.for_times(self.by_user, times)
-        if self.windows:
-            entries = np.arange(training.n, dtype=np.uint32)
-            self._item_order = transpose(self.by_user.with_values(entries), n_items).values
         rows, size = (self.by_user, training.by_item), factors + 1
         rank = max(min(2 * size, MOST_PATTERN_RANK, min(n_users, n_items) // 2), 1)
         companies = Company.learn(*rows, rank)
         self.companies = [company for company, _ in companies]
-        *seeds, own_seed = np.random.SeedSequence(seed).spawn(3)
+        *seeds, own_seed, time_seed = np.random.SeedSequence(seed).spawn(4)
         self.sides = [
             RowChain(rows[side], companies[side][1], traits[side], size, seeds[side])
             for side in (USERS, ITEMS)
@@ -52,6 +48,8 @@ class Chain:
         )
         self.precision, self.sweeps = 1.3, 0
         self.residuals = np.empty(training.n, f32)
+        self._effects = np.zeros(training.n if self.windows else 0, f32)  # of all windows together
+        self._time_stream = np.random.default_rng(time_seed)
 
     def sweep(self) -> float:
         """Redraw everything once. Returns the sum of squared residuals that the new rows left."""
@@ -61,20 +59,21 @@ class Chain:
         users.draw_rows(items, self.precision, OVERSHOOT * settled)
         own = Layer(users.drawn, np.zeros(len(users.drawn), f32))
         error = squared_errors(self.by_user, own, items.as_partner(), self.residuals).sum()
-        self._draw_effects()
         run_all(
             lambda draw: draw(), [(self._draw_noise,), (users.draw_prior,), (items.draw_prior,)]
         )
         self.sweeps += 1
         return float(error)
 
-    def _draw_effects(self) -> None:
+    def draw_effects(self) -> None:
+        """Effects of time explain what the rows leave, and the rows never hear of them.
+
+        So times cannot change a prediction that is given no time, or a time not seen before.
+        """
         users, items = self.sides
+        weights = [self.precision * users.weights, items.weights]
         for window in self.windows:
-            weights = [self.precision * users.weights, items.weights]
-            window.redraw(self.by_user, self.residuals, weights, self.random)
-        if self.windows:
-            np.take(self.by_user.values, self._item_order, out=items.rows.values, mode="wrap")
+            window.redraw(self.by_user, self.residuals, self._effects, weights, self._time_stream)
 
     def _draw_noise(self) -> None:
         """τ, then one side's levels: the other's squares would be out of date after that."""

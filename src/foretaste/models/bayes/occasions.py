@@ -53,10 +53,16 @@ class WindowChain:
         return chains
 
     def redraw(
-        self, by_user: Rows, residuals: Array, weights: list[Array], random: np.random.Generator
+        self,
+        by_user: Rows,
+        residuals: Array,
+        totals: Array,
+        weights: list[Array],
+        random: np.random.Generator,
     ) -> None:
         noise = random.standard_normal(len(self.keys), f32)
-        layout, state = (by_user, self.groups, self.starts), (residuals, self.effects, self.means)
+        layout = by_user, self.groups, self.starts
+        state = residuals, totals, self.effects, self.means
         over_spans(
             redraw_effects, row_spans(by_user, 5), *layout, *weights, self.precision, noise, *state
         )
@@ -66,27 +72,19 @@ class WindowChain:
 
 @dataclass(frozen=True, eq=False)
 class Occasions:
-    """The fitted effects, standardised.
-
-    A user's bias includes `usual`, the mean effect on their ratings, since that is the best guess
-    when no time is given. With a time, the effects of its periods take the place of that mean.
-    """
+    """The fitted effects, standardised. A period in which the user rated nothing has none."""
 
     windows: dict[int, tuple[Array, Array]]  # seconds: sorted keys, and their effects
-    usual: Array  # one for each user, and 0 last
+    n_users: int
 
     @classmethod
-    def of(cls, chains: list[WindowChain], by_user: Rows, samples: int) -> Self:
-        usual, windows = np.zeros(by_user.n_rows + 1), {}
-        for chain in chains:
-            effects = chain.summed / f32(samples)
-            weights = np.bincount(chain.groups) * effects
-            usual[:-1] += np.bincount(chain.keys >> _PERIOD_BITS, weights) / by_user.counts
-            windows[chain.seconds] = chain.keys, effects
-        return cls(windows, usual.astype(f32))
+    def of(cls, chains: list[WindowChain], n_users: int, samples: int) -> Self:
+        return cls(
+            {each.seconds: (each.keys, each.summed / f32(samples)) for each in chains}, n_users
+        )
 
     def at(self, users: Array, times: Array) -> Array:
-        shift = -self.usual[users].astype(np.float64)
+        shift = np.zeros(len(users))
         for seconds, (keys, effects) in self.windows.items():
             wanted = keys_of(users, times, seconds)
             places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
@@ -95,7 +93,7 @@ class Occasions:
 
     def take(self, users: Array) -> "Occasions":
         """`users` has each row's old number, or −1."""
-        numbers = np.full(len(self.usual), -1)
+        numbers = np.full(self.n_users, -1)
         numbers[users[users >= 0]] = np.flatnonzero(users >= 0)
         windows = {}
         for seconds, (keys, effects) in self.windows.items():
@@ -103,10 +101,10 @@ class Occasions:
             order = np.argsort(keys)[np.count_nonzero(keys < 0) :]
             if len(order):
                 windows[seconds] = keys[order], effects[order]
-        return Occasions(windows, self.usual[np.append(users, -1)])
+        return Occasions(windows, len(users))
 
     def store(self, archive: Archive) -> None:
-        archive.put(usual=self.usual, windows=list(self.windows))
+        archive.put(windows=list(self.windows))
         for seconds, (keys, effects) in self.windows.items():
             archive.section(str(seconds)).put(keys=keys, effects=effects)
 
@@ -119,4 +117,4 @@ class Occasions:
             keys = section.array("keys", np.int64, None, least=0, below=n_users << _PERIOD_BITS)
             require(len(keys) and (keys[1:] > keys[:-1]).all(), "time effects are out of order")
             windows[seconds] = keys, section.array("effects", f32, len(keys))
-        return cls(windows, archive.array("usual", f32, n_users + 1))
+        return cls(windows, n_users)

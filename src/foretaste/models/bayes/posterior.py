@@ -120,7 +120,7 @@ def restore_posterior(archive: Archive, shape: tuple[int, int]) -> Posterior:
         )
         for section, n in zip(map(archive.section, SIDES), shape, strict=True)
     )
-    timed = "occasions.usual" in archive
+    timed = "occasions.windows" in archive
     return Posterior(
         form.mean,
         form.spread,

@@ -17,9 +17,6 @@ from foretaste.models.tall import cross, product
 from foretaste.models.training import LocalTraining
 
 MOST_LEVELS, SAMPLED_LEVELS = 50, 1_000_000
-RECENT_SHARE = 0.1
-# So many newcomers count as much as the average row does, in the guess at the next one.
-NEWCOMERS_TO_TRUST = 100
 
 
 def summarise(average: Average, training: LocalTraining, ratings: Ratings) -> Posterior:
@@ -27,9 +24,8 @@ def summarise(average: Average, training: LocalTraining, ratings: Ratings) -> Po
     offset, rows = average.rows()
     occasions = None
     if chain.windows:
-        occasions = Occasions.of(chain.windows, chain.by_user, average.samples)
-        rows[USERS][:, -1] += occasions.usual[:-1]
-    noise = average.variance / average.blocks + _unseen_effects(average)
+        occasions = Occasions.of(chain.windows, ratings.n_users, average.samples)
+    noise = average.variance / average.blocks
     doubts = _doubt(average, USERS, noise), _doubt(average, ITEMS, noise)
     sides = []
     for side, own in enumerate(rows):
@@ -37,7 +33,7 @@ def summarise(average: Average, training: LocalTraining, ratings: Ratings) -> Po
             doubts[side].noise ** -f32(TRUST) / f32(noise),
             doubts[1 - side].noise ** -f32(TRUST),
         )
-        unknown = _unknown_row(ratings, side, own)
+        unknown = own.mean(axis=0, dtype=np.float64).astype(f32)
         coefficients, root = _regress(average, side, rows, weights[0][:-1])
         prior = GaussianPrior(chain.companies[side], coefficients, root, unknown, *weights)
         sides.append(Side(as_layer(np.vstack([own, unknown])), own.shape[1] - 1, prior))
@@ -75,32 +71,6 @@ def _regress(average: Average, side: int, rows: list[Array], weights: Array) -> 
     partners = np.column_stack([rows[1 - side][:, :-1], np.ones(len(other.counts), f32)])
     typical = cross(partners, partners, other.counts / other.counts.sum())
     return coefficients, covariance_root(covariance, typical, own.counts * weights)
-
-
-def _unseen_effects(average: Average) -> float:
-    """How much the effects of time vary among one user's ratings. Without a time, that is noise."""
-    chain = average.chain
-    if not chain.windows:
-        return 0.0
-    effects = sum(window.effects[window.groups] for window in chain.windows)
-    starts, counts = chain.by_user.starts[:-1], chain.by_user.counts
-    between = (np.add.reduceat(effects, starts, dtype=np.float64) ** 2 / counts).sum()
-    return max(float(np.square(effects).sum(dtype=np.float64) - between) / counts.sum(), 0.0)
-
-
-def _unknown_row(ratings: Ratings, side: int, rows: Array) -> Array:
-    """The average row, drawn towards the latest newcomers where times show who they are."""
-    average = rows.mean(axis=0, dtype=np.float64)
-    if ratings.times is not None:
-        owners = ratings.by_user.owners() if side == USERS else ratings.by_user.partners
-        early = ratings.times <= np.quantile(ratings.times, 1 - RECENT_SHARE)
-        is_new = np.bincount(owners[early], minlength=len(rows)) == 0
-        counts = np.bincount(owners, minlength=len(rows))[is_new].astype(np.float64)
-        if len(counts):
-            effective = counts.sum() ** 2 / np.square(counts).sum()
-            trust = effective / (effective + NEWCOMERS_TO_TRUST)
-            average += trust * (counts @ rows[is_new] / counts.sum() - average)
-    return average.astype(f32)
 
 
 def _levels(ratings: Ratings) -> Array:
