@@ -50,7 +50,7 @@ class Testing(Flags):
         if self.test is None:
             return None
         own = {"rating": reading.rating_column, "duplicates": reading.duplicates}
-        test = read_test(self.test, scale=reading.scale, **own, **reading._pair_settings())
+        test = read_test(self.test, scale=reading.scale, **own, **reading.pair_settings())
         terminal.notice(summary(test))
         return test
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from foretaste.cli import terminal
+from foretaste.cli.cluster import Cluster, on_cluster
 from foretaste.cli.models import SPEC_HELP, NewModelFile, Seed, model_from, save_model
 from foretaste.cli.paths import check_output
 from foretaste.cli.reading import ItemTable, RatingsFiles, Reading, UserTable
@@ -19,7 +20,14 @@ def fit(
     sources: RatingsFiles,
     *,
     output: NewModelFile,
-    spec: Annotated[str, Option("--model", metavar="SPEC", help=SPEC_HELP)] = "bayes",
+    spec: Annotated[
+        str | None,
+        Option(
+            "--model",
+            metavar="SPEC",
+            help=f"{SPEC_HELP}  [default: bayes, or factors on a cluster]",
+        ),
+    ] = None,
     reading: Reading,
     items: ItemTable,
     users: UserTable,
@@ -31,6 +39,7 @@ def fit(
             "--rated, but not recommend to its own users, explain or update.",
         ),
     ] = False,
+    cluster: Cluster = None,
     seed: Seed = 0,
 ) -> None:
     """Learn from ratings and save the model.
@@ -39,14 +48,21 @@ def fit(
     foretaste fit ratings.csv --items films.csv -o films.ft
     foretaste fit ratings.csv --model item-knn:k=20 -o knn.ft
     """
+    from foretaste.data.report import summary
+
     check_output(output, [*sources, items.file, users.file])
-    model = model_from(spec, seed)
+    model = model_from(spec or ("bayes" if cluster is None else "factors"), seed)
     if no_ratings and model.needs_ratings:
         raise ForetasteError(f"{model.name} predicts from the ratings, so leave out --no-ratings.")
-    ratings = reading.ratings(sources)
-    tables = {"items": items.read(reading.encoding), "users": users.read(reading.encoding)}
-    started = time.perf_counter()
-    model.fit(ratings, **tables)
+    with on_cluster(cluster, fitting=model) as remote:
+        if remote:
+            terminal.notice(summary(ratings := remote.read_ratings(sources, **reading.settings())))
+        else:
+            ratings = model.what_it_uses(reading.ratings(sources))
+        tables = {"items": items.read(reading.encoding), "users": users.read(reading.encoding)}
+        started = time.perf_counter()
+        model = remote.fit(model, ratings, **tables) if remote else model.fit(ratings, **tables)
+        del ratings
     terminal.notice(
         f"Fitted {model.spec} in {time.perf_counter() - started:.2f} s{_choices(model)}."
     )

@@ -1,10 +1,13 @@
 """`foretaste predict`."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from foretaste.cli import naming, terminal
+from foretaste.cli.cluster import Cluster, on_cluster
 from foretaste.cli.models import ModelFile, load_model
 from foretaste.cli.output import Output
 from foretaste.cli.reading import PairReading
@@ -19,6 +22,7 @@ UserAndItem = Annotated[
     list[str] | None, Argument(metavar="USER ITEM", help="A user's id, and an item's id or title.")
 ]
 
+_ADVICE = "Check the file, or choose its columns with --user-column and --item-column."
 _FALLBACKS = {
     "unknown_user": "an unknown user",
     "unknown_item": "an unknown item",
@@ -46,6 +50,7 @@ def predict(
             metavar="CHANCE", help="How often the rating lies from low to high.  [default: 0.9]"
         ),
     ] = None,
+    cluster: Cluster = None,
     output: Output,
     reading: PairReading,
 ) -> None:
@@ -60,10 +65,18 @@ def predict(
         raise ForetasteError("Give either a USER and an ITEM, or --pairs FILE.")
     if rated and time is not None:
         raise ForetasteError("--time is for the model's own users, so it cannot go with --rated.")
+    if cluster is not None and (pairs is None or time is not None):
+        raise ForetasteError("--cluster goes with --pairs, and without --time.")
     user, item = naming.user_and_item(words, rated) if pairs is None else (None, "")
     output.check(model_file, pairs)
     model = load_model(model_file)
     settings = {} if level is None else {"level": level}
+    if cluster is not None:
+        with on_cluster(cluster) as remote:
+            output.show(
+                _checked(remote.predict(model, pairs, **settings, **reading.pair_settings()))
+            )
+        return
     if rated:
         table = naming.newcomer(model, rated).predict_frame(
             naming.item_named(model, item), **settings
@@ -95,13 +108,31 @@ def one_pair(model: "Model", user: Any, item: Any) -> "pl.DataFrame":
 
 
 def warn_of_fallbacks(table: "pl.DataFrame") -> None:
-    counts = dict(table["basis"].value_counts().iter_rows())
+    _warn(_bases(table))
+
+
+def _bases(table: "pl.DataFrame") -> Counter[str]:
+    return Counter(dict(table["basis"].value_counts().iter_rows()))
+
+
+def _warn(counts: Counter[str]) -> None:
     found = {cause: counts[basis] for basis, cause in _FALLBACKS.items() if basis in counts}
-    if found and len(table) == 1:
+    if found and counts.total() == 1:
         terminal.warn(f"This pair has {next(iter(found))}, so the prediction is a fallback.")
     elif found:
         causes = ", ".join(f"{n:,} with {cause}" for cause, n in found.items())
-        terminal.warn(f"{sum(found.values()):,} of {len(table):,} pairs got a fallback: {causes}.")
+        fallbacks = sum(found.values())
+        terminal.warn(f"{fallbacks:,} of {counts.total():,} pairs got a fallback: {causes}.")
+
+
+def _checked(tables: "Iterator[pl.DataFrame]") -> "Iterator[pl.DataFrame]":
+    counts = Counter[str]()
+    for table in tables:
+        counts += _bases(table)
+        yield table
+    if counts["unknown_both"] == counts.total():
+        raise ForetasteError(f"No user or item in the pairs is known to the model. {_ADVICE}")
+    _warn(counts)
 
 
 def _known_pairs(model: "Model", pairs: "pl.DataFrame", source: str) -> "pl.DataFrame":
@@ -115,8 +146,7 @@ def _known_pairs(model: "Model", pairs: "pl.DataFrame", source: str) -> "pl.Data
         raise ForetasteError(
             f"No user or item in {source} is known to the model: the first pair is "
             f"{pairs.row(0)[:2]}, and the model's ids look like "
-            f"{(model.users_[:1].item(), model.items_[:1].item())}. "
-            "Check the file, or choose its columns with --user-column and --item-column."
+            f"{(model.users_[:1].item(), model.items_[:1].item())}. {_ADVICE}"
         )
     return pairs
 

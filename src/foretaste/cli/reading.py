@@ -60,14 +60,14 @@ class PairReading(Flags):
     def pairs(self, source: str) -> "pl.DataFrame":
         from foretaste.data.reading import read_pairs
 
-        pairs = read_pairs(source, **self._pair_settings())
+        pairs = read_pairs(source, **self.pair_settings())
         users, items = (pairs[side].n_unique() for side in ("user", "item"))
         counts = (len(pairs), "pair"), (users, "user"), (items, "item")
         summary = ", ".join(terminal.counted(*count) for count in counts)
         terminal.notice(f"Read {_name(source)}: {summary}{', with times' * ('time' in pairs)}.")
         return pairs
 
-    def _pair_settings(self) -> dict[str, Any]:
+    def pair_settings(self) -> dict[str, Any]:
         if self.no_time and self.time_column is not None:
             raise ForetasteError("Give --time-column or --no-time, not both.")
         return {
@@ -90,6 +90,10 @@ class Reading(PairReading):
         _flag("For a pair rated twice: last (the default), mean or error.", "RULE"),
     ] = "last"
 
+    def settings(self) -> dict[str, Any]:
+        own = {"rating": self.rating_column, "scale": self.scale, "duplicates": self.duplicates}
+        return self.pair_settings() | own
+
     def ratings(
         self, sources: str | Sequence[str], scale: tuple[float, float] | None = None
     ) -> "Ratings":
@@ -101,11 +105,7 @@ class Reading(PairReading):
         sources = [sources] if isinstance(sources, str) else list(sources)
         if model := next(filter(is_model_file, sources), None):
             raise ForetasteError(f"{model} is a model file, and ratings are needed here.")
-        settings: dict[str, Any] = self._pair_settings() | {
-            "rating": self.rating_column,
-            "scale": self.scale or scale,
-            "duplicates": self.duplicates,
-        }
+        settings: dict[str, Any] = self.settings() | {"scale": self.scale or scale}
         if len(sources) == 1 and is_movielens(sources[0]):
             ratings = movielens(sources[0], **settings)
         else:

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from foretaste.cli import naming, terminal
+from foretaste.cli.cluster import Cluster, on_cluster
 from foretaste.cli.models import ModelFile, load_model
 from foretaste.cli.output import Output
+from foretaste.cli.reading import Reading
 from foretaste.errors import ForetasteError
 
 if TYPE_CHECKING:
@@ -35,13 +37,16 @@ def recommend(
         str | None, Option(metavar="FILE", help="Only these items: an id or a title on each line.")
     ] = None,
     deny: Annotated[str | None, Option(metavar="FILE", help="Never these items.")] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="For --allow and --deny, if they are not UTF-8.")
-    ] = None,
     min_ratings: Annotated[
         int, Option(metavar="N", help="Leave out items with fewer ratings.")
     ] = 1,
+    cluster: Cluster = None,
+    ratings: Annotated[
+        list[str] | None,
+        Option(metavar="FILES", help="With --cluster, for a model that does not hold its ratings."),
+    ] = None,
     output: Output,
+    reading: Reading,
 ) -> None:
     """List the best items that a user has not rated.
 
@@ -58,15 +63,26 @@ def recommend(
         )
     if bool(users) + everyone + bool(rated) != 1:
         raise ForetasteError("Say for whom, with one of: a USER, --all, or --rated ITEM=RATING.")
-    output.check(model_file, allow, deny)
+    if (cluster is not None and not everyone) or (ratings and cluster is None):
+        raise ForetasteError("--cluster goes with --all, and --ratings with --cluster.")
+    output.check(model_file, allow, deny, *ratings or [])
     model = load_model(model_file)
     settings: dict[str, Any] = {
         "n": n,
         "by": by,
-        "allow": naming.items_listed(model, allow, encoding),
-        "deny": naming.items_listed(model, deny, encoding),
+        "allow": naming.items_listed(model, allow, reading.encoding),
+        "deny": naming.items_listed(model, deny, reading.encoding),
         "min_ratings": min_ratings,
     }
+    if cluster is not None:
+        with on_cluster(cluster) as remote:
+            output.show(
+                remote.recommend_all(
+                    model, ratings=ratings or None, **settings, **reading.settings()
+                ),
+                STARS,
+            )
+        return
     if everyone:
         output.show(model.recommend_in_blocks(**settings), STARS)
         return

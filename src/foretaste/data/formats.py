@@ -5,8 +5,9 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from os import PathLike
 from typing import Any
 
@@ -18,7 +19,7 @@ from foretaste.data.columns import is_column_name
 from foretaste.data.delimited import read_delimited
 from foretaste.data.frames import read_frame, table_of
 from foretaste.data.headers import HEAD_ROWS, columns_of, find_start
-from foretaste.data.sources import File, files
+from foretaste.data.sources import File, files, paths
 from foretaste.data.table import Column, NoRowsError, Request, Table, listed, option, quoted
 from foretaste.errors import ForetasteError
 
@@ -26,13 +27,37 @@ _SLICE_ROWS = 2**21
 _NOT_SPACE = re.compile(r"\S")
 
 
+@dataclass(frozen=True)
+class Part:
+    """A piece of a larger source. Its reader leaves repeats and suspect values to the whole."""
+
+    source: Any
+    rows: range | None = None  # of a Parquet file
+    first: str | None = None  # the first file, which alone may have the header
+
+
+def parts_of(names: list[str], subject: str, most_rows: int) -> list[Part]:
+    """A part for each file, or several for a long Parquet file."""
+    found = [str(path) for name in names for path in paths(name, Request(subject))]
+    parts = []
+    for path in found:
+        n = 0
+        with suppress(OSError, pl.exceptions.PolarsError):  # reading it will say what is wrong
+            n = pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
+        spans = pairwise(np.linspace(0, n, -(-n // most_rows) + 1).astype(int).tolist())
+        parts += [Part(path, range(*span)) for span in spans] or [Part(path, first=found[0])]
+    return parts
+
+
 def read_tables(source: Any, request: Request) -> list[Table]:
     """One table for each file of a source, or the one table of a frame."""
-    paths = source if isinstance(source, list | tuple) and source else [source]
-    if not all(isinstance(path, str | PathLike | io.IOBase) for path in paths):
+    if isinstance(source, Part):
+        source, request = source.source, replace(request, rows=source.rows)
+    names = source if isinstance(source, list | tuple) and source else [source]
+    if not all(isinstance(path, str | PathLike | io.IOBase) for path in names):
         return [read_frame(source, request)]
     tables, empty = [], []
-    for file in (file for path in paths for file in files(path, request)):
+    for file in (file for path in names for file in files(path, request)):
         try:
             tables.append(_read_file(file, request))
         except NoRowsError as error:
@@ -49,7 +74,7 @@ def source_name(tables: list[Table]) -> str:
 
 def _read_file(file: File, request: Request) -> Table:
     if file.starts_with(b"PAR1\x15") or (file.starts_with(b"PAR1") and file.data[-4:] == b"PAR1"):
-        return _read_parquet(file)
+        return _read_parquet(file, request.rows)
     if file.starts_with(b"ARROW1\0"):
         with _readable(file, "Arrow"):
             return table_of(file.name, pl.read_ipc(file.data[:]))
@@ -78,11 +103,12 @@ def _readable(file: File, kind: str) -> Iterator[None]:
         raise ForetasteError(f"{file.name} is not a whole {kind} file: {reason}.") from None
 
 
-def _read_parquet(file: File) -> Table:
+def _read_parquet(file: File, rows: range | None) -> Table:
     with _readable(file, "Parquet"):
         scan = pl.scan_parquet(file.path or file.data[:], glob=False, hive_partitioning=False)
+        scan, offset = (scan.slice(rows.start, len(rows)), rows.start) if rows else (scan, 0)
         schema, n = scan.collect_schema(), scan.select(pl.len()).collect().item()
-        if n < _SLICE_ROWS // 16 or len(schema) > 50:
+        if not offset and (n < _SLICE_ROWS // 16 or len(schema) > 50):
             return table_of(file.name, scan.collect())
 
     def load(position: int) -> pl.Series:
@@ -101,7 +127,7 @@ def _read_parquet(file: File) -> Table:
             return column.collect().to_series()
 
     columns = [
-        Column(name, partial(load, position), lambda row: f"{file.name}, row {row + 1}")
+        Column(name, partial(load, position), lambda row: f"{file.name}, row {offset + row + 1}")
         for position, name in enumerate(schema)
     ]
     empty = table_of(file.name, pl.DataFrame(schema=schema))

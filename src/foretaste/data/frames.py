@@ -16,7 +16,15 @@ from foretaste.data.table import Column, Request, Table, column_titles, quoted
 from foretaste.errors import ForetasteError
 
 
+def is_dask_frame(source: Any) -> bool:
+    return hasattr(type(source), "map_partitions")
+
+
 def read_frame(source: Any, request: Request, name: str = "the table", unit: str = "row") -> Table:
+    if is_dask_frame(source):
+        raise ForetasteError(
+            "This runs on one machine, so it takes no Dask DataFrame. Pass the frame's compute()."
+        )
     if isinstance(source, pl.LazyFrame):
         source = source.collect()
     if isinstance(source, pl.DataFrame):

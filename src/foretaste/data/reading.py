@@ -1,5 +1,6 @@
 """Ratings and pairs from files and frames."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,15 +12,15 @@ from foretaste.checks import check_choice
 from foretaste.data.blocks import gather, to_array
 from foretaste.data.cells import Missing, encode_ids, id_cells, is_blank, numbers, refuse_number
 from foretaste.data.columns import SUMMARY_LABEL, as_list, is_named_for
-from foretaste.data.formats import read_tables, source_name
+from foretaste.data.formats import Part, read_tables, source_name
 from foretaste.data.layouts import LAYOUTS, long_columns
 from foretaste.data.limits import MOST_IDS, MOST_RATINGS, check_count
 from foretaste.data.ratings import Ratings
-from foretaste.data.repeats import POLICIES, merge_repeats
+from foretaste.data.repeats import POLICIES, merge_repeats, refuse_repeats
 from foretaste.data.report import Report
-from foretaste.data.scales import checked_scale, find_scale
+from foretaste.data.scales import ANY_SCALE, checked_scale, find_scale
 from foretaste.data.sorting import narrowed, pair_keys, sort_pairs
-from foretaste.data.table import Column, Request, option, quoted
+from foretaste.data.table import Column, NoRowsError, Request, option, quoted
 from foretaste.data.times import read_times
 from foretaste.errors import ForetasteError
 from foretaste.kernels.grouping import Rows
@@ -29,6 +30,7 @@ class _Source(NamedTuple):
     name: str
     columns: dict[str, Column]
     by_position: bool
+    is_part: bool
 
 
 def read_ratings(
@@ -138,7 +140,10 @@ def _open(
 ) -> _Source:
     check_choice("layout", request.layout, LAYOUTS)
     tables = read_tables(source, request)
-    first = tables[0]
+    first, is_part = tables[0], isinstance(source, Part)
+    if is_part and source.first and not first.header:
+        with suppress(NoRowsError):
+            first = read_tables(source.first, request)[0]
     if first.header:  # `split` leaves the header in the first part alone
         tables = [
             replace(table, header=first.header)
@@ -155,7 +160,7 @@ def _open(
             )
     columns = {role: Column.joined([part[role] for part in parts]) for role in parts[0]}
     by_position = request.layout == "long" and not all(table.header for table in tables)
-    return _Source(source_name(tables), columns, by_position)
+    return _Source(source_name(tables), columns, by_position, is_part)
 
 
 def _build(
@@ -171,7 +176,7 @@ def _build(
     if np.isnan(values.min()):
         rated = np.flatnonzero(~np.isnan(values))
         if not len(rated):
-            raise ForetasteError(f"{source.name} has no ratings: every row counts as not rated.")
+            raise NoRowsError(f"{source.name} has no ratings: every row counts as not rated.")
         for role in ("user", "item"):  # a stray note is no unrated row
             id_cells(columns[role].take(np.flatnonzero(np.isnan(values))), role)
         values, columns = values[rated], {role: c.take(rated) for role, c in columns.items()}
@@ -184,6 +189,7 @@ def _build(
     _check_last_row(
         columns["rating"], values, users.values[user_rows[-1]], items.values[item_rows[-1]]
     )
+    scale = ANY_SCALE if scale is None and source.is_part else scale
     scale = find_scale(values, columns["rating"], source.name, scale)
     keys = pair_keys(user_rows, item_rows, len(items))
     del user_rows, item_rows
@@ -194,8 +200,10 @@ def _build(
     times = None if times is None else gather(times, positions)
 
     ratings = Ratings(users, items, Rows(starts, partners, values), scale, times, positions)
-    if len(repeats):
-        ratings = merge_repeats(ratings, repeats, duplicates, columns["rating"])
+    if len(repeats) and not source.is_part:
+        if duplicates == "error":
+            refuse_repeats(ratings, repeats, columns["rating"])
+        ratings = merge_repeats(ratings, repeats, duplicates)
     names = {role: c.name for role, c in columns.items() if role != "time" or times is not None}
     report = Report(
         source.name,
@@ -214,7 +222,7 @@ def _values(source: _Source, missing: Missing) -> NDArray[Any]:
     column = source.columns["rating"]
     cells = column.load()
     if not len(cells):
-        raise ForetasteError(f"There are no ratings in {source.name}: it has no rows.")
+        raise NoRowsError(f"There are no ratings in {source.name}: it has no rows.")
     check_count(source.name, "rows", len(cells), MOST_RATINGS)
     values, bad = numbers(cells, missing)
     if len(bad):

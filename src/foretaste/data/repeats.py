@@ -1,6 +1,7 @@
 """Pairs that were rated more than once."""
 
 from dataclasses import replace
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,23 +13,26 @@ from foretaste.data.table import Column, option, quoted
 POLICIES = ("last", "mean", "error")
 
 
-def merge_repeats(
-    ratings: Ratings, repeats: NDArray[np.int64], policy: str, column: Column
-) -> Ratings:
+def refuse_repeats(ratings: Ratings, repeats: NDArray[np.int64], column: Column) -> NoReturn:
+    rows, entry = ratings.by_user, repeats[0]
+    first, again = (
+        (entry, entry + 1) if ratings.positions is None else ratings.positions[entry:][:2]
+    )
+    user = ratings.users.values[np.searchsorted(rows.starts, entry, "right") - 1]
+    item, earlier = ratings.items.values[rows.partners[entry]], column.place(int(first))
+    column.refuse(again, repeated(user, item, len(repeats), f", after {earlier}"))
+
+
+def repeated(user: Any, item: Any, count: int, where: str = "") -> str:
+    return (
+        f"user {quoted(user)} rates item {quoted(item)} again{where}. Repeated rows: {count:,}. "
+        f"Set {option('duplicates')} to last or mean to merge them."
+    )
+
+
+def merge_repeats(ratings: Ratings, repeats: NDArray[np.int64], policy: str) -> Ratings:
     """Keep one entry for each pair. `repeats` are the entries whose pair the next one shares."""
     rows = ratings.by_user
-    if policy == "error":
-        entry = repeats[0]
-        first, again = (
-            (entry, entry + 1) if ratings.positions is None else ratings.positions[entry:][:2]
-        )
-        user = ratings.users.values[np.searchsorted(rows.starts, entry, "right") - 1]
-        column.refuse(
-            again,
-            f"user {quoted(user)} rates item {quoted(ratings.items.values[rows.partners[entry]])} "
-            f"again, after {column.place(int(first))}. Repeated rows: {len(repeats):,}. "
-            f"Set {option('duplicates')} to last or mean to merge them.",
-        )
     kept = np.ones(len(ratings), bool)
     kept[repeats] = False
     involved = ~kept

@@ -26,12 +26,12 @@ class Report:
     duplicates: str
 
 
-def summary(ratings: "Ratings") -> str:
-    """One line on what was read."""
+def summary(ratings: Any) -> str:
+    """One line on what was read: `Ratings`, or their counterpart on a cluster."""
     low, high = ratings.scale
     line = (
-        f"{_count(len(ratings), 'rating')}, {_count(ratings.n_users, 'user')}, "
-        f"{_count(ratings.n_items, 'item')}, scale {low:g} to {high:g}"
+        f"{_count(len(ratings), 'rating')}, {_count(len(ratings.users), 'user')}, "
+        f"{_count(len(ratings.items), 'item')}, scale {low:g} to {high:g}"
     )
     if (report := ratings.report) is None:
         return f"{line}."
@@ -40,7 +40,11 @@ def summary(ratings: "Ratings") -> str:
         notes.append(f"{_count(report.not_rated, 'row')} skipped as not rated")
     if report.merged:
         rule = (
-            "mean" if report.duplicates == "mean" else "last" if ratings.times is None else "latest"
+            "mean"
+            if report.duplicates == "mean"
+            else "latest"
+            if "time" in report.columns
+            else "last"
         )
         notes.append(f"{_count(report.merged, 'repeated row')} merged, keeping the {rule}")
     if report.by_position:

@@ -1,5 +1,6 @@
 """The range of the ratings, and values that are probably something else."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from foretaste.errors import ForetasteError
 FEWEST_ROWS = 20  # below this, nothing is suspected
 FEWEST_VALUES = 5  # nor is a marker, among fewer distinct values
 LARGEST_RATING = 1e15  # its square must fit in float32
+
+ANY_SCALE = -LARGEST_RATING, LARGEST_RATING
 
 _USUAL_MARKERS = (0, 9, 99, 999, -1, -9, -99, -999)
 _SCALE = "scale=(low, high) (--scale LOW HIGH)"
@@ -29,7 +32,7 @@ def find_scale(
     values: NDArray[Any], column: Column, source: str, scale: tuple[float, float] | None
 ) -> tuple[float, float]:
     """The given scale once every rating is inside it, or else the ratings' own range."""
-    low, high = scale or (-LARGEST_RATING, LARGEST_RATING)
+    low, high = scale or ANY_SCALE
     least, most = values.min(), values.max()
     if least < low or most > high:  # compared in the values' own precision
         row = int(np.argmax((values < low) | (values > high)))
@@ -64,22 +67,39 @@ def _check_plausible(values: NDArray[Any], column: Column, source: str) -> None:
         distinct, counts = tally(sample)
         if not _unlike_ratings(distinct, len(sample)) and _marker(distinct, counts) is None:
             return
-    distinct, counts = tally(values)
-    if problem := _unlike_ratings(distinct, len(values)):
+    scale_of_tally(
+        *tally(values),
+        column.name,
+        source,
+        lambda value: column.place(int(np.argmax(values == value))),
+    )
+
+
+def scale_of_tally(
+    distinct: NDArray[np.float64],
+    counts: NDArray[np.int64],
+    column: str,
+    source: str,
+    place_of: Callable[[float], str] | None = None,
+) -> tuple[float, float]:
+    """The range of the values, unless they look like something other than ratings."""
+    n = int(counts.sum())
+    if n >= FEWEST_ROWS and (problem := _unlike_ratings(distinct, n)):
         raise ForetasteError(
-            f"{source}: the values in {quoted(column.name)} don't look like ratings: {problem}. "
+            f"{source}: the values in {quoted(column)} don't look like ratings: {problem}. "
             f"Choose another column with {option('rating')}, or if they are ratings, give {_SCALE}."
         )
-    marker = _marker(distinct, counts) if len(distinct) >= FEWEST_VALUES else None
-    if marker is not None:
+    is_enough = n >= FEWEST_ROWS and len(distinct) >= FEWEST_VALUES
+    if is_enough and (marker := _marker(distinct, counts)) is not None:
         rest, count = distinct[distinct != marker], counts[distinct == marker][0]
-        column.refuse(
-            int(np.argmax(values == marker)),
-            f"the rating {marker:g} is ambiguous. It is in {count:,} of {len(values):,} rows and "
+        raise ForetasteError(
+            f"{place_of(marker) if place_of else source}: "
+            f"the rating {marker:g} is ambiguous. It is in {count:,} of {n:,} rows and "
             f"stands apart from the others, which run from {rest[0]:g} to {rest[-1]:g}. "
             f"If it means not rated, set missing=[{marker:g}] (--missing {marker:g}). "
-            f"If it is a rating, give {_SCALE}.",
+            f"If it is a rating, give {_SCALE}."
         )
+    return float(distinct[0]), float(distinct[-1])
 
 
 def _unlike_ratings(distinct: NDArray[np.float64], n_rows: int) -> str | None:

@@ -86,22 +86,30 @@ def files(source: Any, request: Request) -> Iterator[File]:
             yield from _files_at(os.fsdecode(source), request)
 
 
-def _files_at(name: str, request: Request) -> Iterator[File]:
+def paths(name: str, request: Request) -> list[Path]:
+    """What a path, folder or pattern names, in order. One may lead into a zip file."""
     path = Path(name).expanduser()
     if name and path.is_dir():
         inside = [p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()]
-        for member in _pick(name, inside, request):
-            yield from _unpacked(_open(path / member), request)
-    elif name and path.exists():
-        yield from _unpacked(_open(path), request)
-    elif archive := next((p for p in path.parents if zipfile.is_zipfile(p)), None):
-        yield from _members(_open(archive), request, path.relative_to(archive).as_posix())
-    elif matches := [m for m in glob.glob(str(path), recursive=True) if Path(m).is_file()]:  # noqa: PTH207
-        for match in sorted(matches, key=_natural):
-            yield from _unpacked(_open(Path(match)), request)
-    else:
-        hint = " Download it first." if "://" in name else ""
-        raise ForetasteError(f"There is no such file: {name!r}.{hint}")
+        return [path / member for member in _pick(name, inside, request)]
+    if (name and path.exists()) or _archive_above(path):
+        return [path]
+    if matches := [m for m in glob.glob(str(path), recursive=True) if Path(m).is_file()]:  # noqa: PTH207
+        return [*map(Path, sorted(matches, key=_natural))]
+    hint = " Download it first." if "://" in name else ""
+    raise ForetasteError(f"There is no such file: {name!r}.{hint}")
+
+
+def _files_at(name: str, request: Request) -> Iterator[File]:
+    for path in paths(name, request):
+        if not path.exists() and (archive := _archive_above(path)):
+            yield from _members(_open(archive), request, path.relative_to(archive).as_posix())
+        else:
+            yield from _unpacked(_open(path), request)
+
+
+def _archive_above(path: Path) -> Path | None:
+    return next((parent for parent in path.parents if zipfile.is_zipfile(parent)), None)
 
 
 def _open(path: Path) -> File:

@@ -27,6 +27,7 @@ class Request:
     separator: str | None = None
     encoding: str | None = None
     chosen: Sequence[Any] = ()  # the columns asked for, whose names help to find the header
+    rows: range | None = None  # of a Parquet file, if not all
 
     @property
     def is_matrix(self) -> bool:

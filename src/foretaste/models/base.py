@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from importlib import import_module
 from math import isfinite
 from typing import Any, ClassVar, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from foretaste.checks import check_share, is_number, refuse
-from foretaste.data.attributes import Attributes, read_attributes
+from foretaste.data.frames import is_dask_frame
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.ratings import Ratings
 from foretaste.data.reading import read_pairs, read_ratings
@@ -20,8 +21,8 @@ from foretaste.models import predicting, ranking, revising, storage
 from foretaste.models.archive import Archive, PathLike
 from foretaste.models.explaining import explanation
 from foretaste.models.factor_form import FactorForm
-from foretaste.models.fitted import SIDE_NAMES, Fitted
-from foretaste.models.labels import Labels
+from foretaste.models.fitted import Fitted
+from foretaste.models.labels import Described, labels_of, read_described
 from foretaste.models.learned import Learned
 from foretaste.models.newcomer import Newcomer
 from foretaste.models.priors import RidgePrior
@@ -33,11 +34,10 @@ from foretaste.models.tables import to_frame
 MOST_FACTORS = 1024
 _PLAIN = int, str
 
-Described = tuple[Attributes | None, Attributes | None]
-
 
 class Model(Settings, Learned):
     needs_ratings: ClassVar[bool] = False  # true if the ratings are the model
+    uses_times: ClassVar[bool] = False
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dataclass_fields__:
@@ -54,15 +54,23 @@ class Model(Settings, Learned):
     def _restore(self, archive: Archive, shape: tuple[int, int], ratings: Rows | None) -> Scorer:
         return FactorForm.restore(archive, shape, RidgePrior.restore)
 
+    def what_it_uses(self, ratings: Ratings) -> Ratings:
+        """The ratings without what a fit would ignore, so that its memory can be given back."""
+        return replace(ratings, positions=None, times=ratings.times if self.uses_times else None)
+
     def fit(self, ratings: Any, *, items: Any = None, users: Any = None) -> Self:
         """Learn from `Ratings` or any source of them, and from tables about items and users."""
         self._check()
-        ratings = read_ratings(ratings)
+        if is_dask_frame(ratings):
+            self._fitted = (
+                _on_cluster("fitting").fit(self, ratings, items=items, users=users).fitted
+            )
+            return self
+        ratings = self.what_it_uses(read_ratings(ratings))
         if len(ratings) == 0:
             raise ForetasteError("There are no ratings to learn from.")
-        attributes = _attributes(ratings, USERS, users), _attributes(ratings, ITEMS, items)
-        labels = Labels.of(attributes[USERS]), Labels.of(attributes[ITEMS])
-        self._fitted = replace(self._fit_with(ratings, attributes), labels=labels)
+        attributes = read_described((ratings.users, ratings.items), users, items)
+        self._fitted = replace(self._fit_with(ratings, attributes), labels=labels_of(attributes))
         return self
 
     def predict(self, user: Any, item: Any, *, time: Any = None) -> Any:
@@ -86,6 +94,8 @@ class Model(Settings, Learned):
         Models with intervals add `low` and `high`, which hold the rating with chance `level`.
         """
         check_share("level", level)
+        if is_dask_frame(pairs):
+            return _on_cluster("batches").predict_lazily(self, pairs, level)
         fitted, pairs = self.fitted, read_pairs(pairs)
         users = fitted.ids[USERS].rows(pairs["user"])
         times = pairs["time"].to_numpy() if "time" in pairs.columns else None
@@ -200,18 +210,6 @@ class Model(Settings, Learned):
         return self.holding(storage.restore(archive, self._restore))
 
 
-def _attributes(ratings: Ratings, side: int, source: Any) -> Attributes | None:
-    if source is None:
-        return None
-    attributes, ids = (
-        read_attributes(source, about=f"{SIDE_NAMES[side]}s"),
-        (ratings.users, ratings.items)[side],
-    )
-    if (ids.rows(attributes.ids.values) == UNKNOWN).all():
-        name = SIDE_NAMES[side]
-        raise ForetasteError(
-            f"No id in the table of {name}s is among the rated {name}s: the table has ids like "
-            f"{attributes.ids.values[:1].tolist()[0]!r}, and the ratings like "
-            f"{ids.values[:1].tolist()[0]!r}. Check which column holds the id."
-        )
-    return attributes
+def _on_cluster(module: str) -> Any:
+    """The one hand-over to a layer above, which a caller asks for by passing a Dask DataFrame."""
+    return import_module(f"foretaste.cluster.{module}")

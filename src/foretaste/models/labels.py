@@ -1,4 +1,4 @@
-"""Titles and names that go with ids."""
+"""Tables about users and items, and the titles and names in them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretaste.data.attributes import Attributes
-from foretaste.data.ids import Ids, Vocabulary
+from foretaste.data.attributes import Attributes, read_attributes
+from foretaste.data.ids import UNKNOWN, Ids, Vocabulary
+from foretaste.errors import ForetasteError
 from foretaste.kernels.jit import Array
 from foretaste.models.tables import Picks
+
+Described = tuple[Attributes | None, Attributes | None]  # the users, and the items
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +46,24 @@ class Labels:
 
     def _kept(self, kept: Array) -> "Labels | None":
         return Labels(self.ids.take(kept), self.text[kept]) if kept.any() else None
+
+
+def labels_of(tables: Described) -> tuple[Labels | None, Labels | None]:
+    return Labels.of(tables[0]), Labels.of(tables[1])
+
+
+def read_described(rated: tuple[Ids, Ids], users: Any, items: Any) -> Described:
+    return _read(users, "user", rated[0]), _read(items, "item", rated[1])
+
+
+def _read(source: Any, name: str, rated: Ids) -> Attributes | None:
+    if source is None:
+        return None
+    attributes = read_attributes(source, about=f"{name}s")
+    if (rated.rows(attributes.ids.values) == UNKNOWN).all():
+        raise ForetasteError(
+            f"No id in the table of {name}s is among the rated {name}s: the table has ids like "
+            f"{attributes.ids.values[:1].item()!r}, and the ratings like "
+            f"{rated.values[:1].item()!r}. Check which column holds the id."
+        )
+    return attributes

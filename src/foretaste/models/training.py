@@ -90,19 +90,22 @@ class LocalTraining(Training):
         return float(squared_errors(self.by_user, users, items).sum())
 
     def holdout(self, share: float, seed: int) -> tuple["LocalTraining", "LocalTraining"]:
-        starts, partners, values = self.ratings
-        held = is_held_out(self.ratings.owners(), partners, share, seed)
-        held_starts = np.searchsorted(np.flatnonzero(held), starts)
+        held = is_held_out(self.ratings.owners(), self.ratings.partners, share, seed)
         rest, part = (
-            LocalTraining(
-                Rows(part_starts, partners[kept], values[kept]),
-                len(self.counts[ITEMS]),
-                self.centre,
-                self.spread,
-            )
-            for part_starts, kept in ((starts - held_starts, ~held), (held_starts, held))
+            LocalTraining(rows, len(self.counts[ITEMS]), self.centre, self.spread)
+            for rows in taken_apart(self.ratings, held)
         )
         return rest, part
+
+
+def taken_apart(rows: Rows, held: Array) -> tuple[Rows, Rows]:
+    """The entries that a mask does not mark, and those that it does."""
+    starts, partners, values = rows
+    held_starts, rest = np.searchsorted(np.flatnonzero(held), starts), ~held
+    return (
+        Rows(starts - held_starts, partners[rest], values[rest]),
+        Rows(held_starts, partners[held], values[held]),
+    )
 
 
 def spread_of(squares: float, n: int, centre: float) -> float:

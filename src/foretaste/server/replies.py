@@ -80,7 +80,7 @@ class Summary(TypedDict):
     ratings: int
     users: int
     items: int
-    scale: tuple[float, float]
+    scale: list[float]
     step: float | None
     holds_ratings: bool
     example_user: str

@@ -17,7 +17,7 @@ PROBES = 2000
 class Average:
     def __init__(self, chain: Chain) -> None:
         self.chain, self.factors = chain, chain.sides[USERS].size - 1
-        self.rank = 2 * self.factors + 1
+        self.rank = 2 * self.factors
         self.samples = self.blocks = self._in_block = 0
         self._block = [np.zeros_like(side.means) for side in chain.sides]
         self._stacks = [np.zeros((len(side.means), 0), f32) for side in chain.sides]

@@ -11,13 +11,15 @@ from foretaste.kernels.jit import Array
 from foretaste.kernels.simd import padded
 from foretaste.kernels.threads import single_threaded_blas
 from foretaste.models.archive import Archive
-from foretaste.models.base import Described, Model
+from foretaste.models.base import Model
 from foretaste.models.bayes.average import Average
 from foretaste.models.bayes.chain import Chain
 from foretaste.models.bayes.posterior import Posterior, restore_posterior
+from foretaste.models.bayes.strangers import EXTRA_FACTORS
 from foretaste.models.bayes.summary import summarise
 from foretaste.models.bayes.traits import Traits, predict_rows
 from foretaste.models.fitted import Fitted
+from foretaste.models.labels import Described
 from foretaste.models.memory import check_memory
 from foretaste.models.renumbering import renumbered
 from foretaste.models.scorer import ITEMS, USERS, Revision
@@ -45,6 +47,7 @@ class BayesianFactors(Model):
     """
 
     name = "bayes"
+    uses_times = True
 
     factors: int | str = "auto"
     iterations: int | str = "auto"
@@ -135,13 +138,9 @@ def _with_unrated(
     grown = form.revised(Revision((user_sources, item_sources), (nothing, nothing), None, None))
     for side in USERS, ITEMS:
         if (described := traits[side]) is not None and not rated[side].all():
-            known = np.column_stack([form.sides[side].vectors, form.sides[side].layer.bias])[:-1]
-            rows, places = (
-                predict_rows(described, rated[side], known, random),
-                np.flatnonzero(~rated[side]),
-            )
-            grown.sides[side].vectors[places], grown.sides[side].layer.bias[places] = (
-                rows[:, :-1],
-                rows[:, -1],
-            )
+            own, places = form.sides[side], np.flatnonzero(~rated[side])
+            known = np.column_stack([own.vectors[:-1, :-EXTRA_FACTORS], own.layer.bias[:-1]])
+            rows = predict_rows(described, rated[side], known, random)
+            grown.sides[side].vectors[places, :-EXTRA_FACTORS] = rows[:, :-1]
+            grown.sides[side].layer.bias[places] = rows[:, -1]
     return grown

@@ -9,7 +9,7 @@ import numpy as np
 from foretaste.kernels.answers import Noise
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
-from foretaste.models.archive import Archive
+from foretaste.models.archive import Archive, require
 from foretaste.models.bayes.occasions import Occasions
 from foretaste.models.bayes.prior import GaussianPrior
 from foretaste.models.factor_form import FactorForm
@@ -111,6 +111,8 @@ def restore_posterior(archive: Archive, shape: tuple[int, int]) -> Posterior:
         shape,
         lambda section, factors: GaussianPrior.restore(section, factors, *next(sizes)),
     )
+    for side in form.sides:  # larger ones would make a row's equations singular
+        require(max(side.vectors.max(), -side.vectors.min()) < 1e4, "factors are out of range")
     by_user, by_item = (
         Doubt(
             section.array("noise", f32, n + 1, least=1e-20),

@@ -9,7 +9,7 @@ from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.layer import Formula, Layer, Ridge, score_pairs
-from foretaste.models.archive import Archive
+from foretaste.models.archive import Archive, require
 from foretaste.models.bayes.company import Company
 from foretaste.models.priors import Prior
 
@@ -29,8 +29,8 @@ class GaussianPrior(Prior):
 
     def solve(self, rows: Rows, owners: Array, other: Layer, factors: int) -> Layer:
         solved = self._means(rows)
-        solved += self._departures(rows, owners, other, as_layer(solved))
-        return as_layer(solved)
+        solved += self._departures(rows, owners, other, _as_layer(solved))
+        return _as_layer(solved)
 
     def influence(
         self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
@@ -52,21 +52,22 @@ class GaussianPrior(Prior):
 
     def _departures(self, rows: Rows, owners: Array, other: Layer, means: Layer) -> Array:
         """The solved rows less their prior means. Whitening makes the prior a plain ridge."""
-        size, pairs = len(self.root), (rows.owners().view(np.int32), rows.partners.view(np.int32))
+        rank, size = self.root.shape
+        pairs = rows.owners().view(np.int32), rows.partners.view(np.int32)
         residuals = (rows.values - score_pairs(*pairs, Formula(*means, *other))).astype(f32)
         if len(residuals) == 0:
             return np.zeros((rows.n_rows, size), f32)
         used, partners = rows.partners, np.arange(len(residuals))
-        if rows.n_rows > 1:
-            used, partners = np.unique(rows.partners, return_inverse=True)
-        design, white = Layer.blank(len(used), size), Layer.blank(rows.n_rows, size)
-        design.factors[:, :size] = (
+        if len(residuals) > len(other.bias):
+            used, partners = np.arange(len(other.bias)), rows.partners
+        design, white = Layer.blank(len(used), rank), Layer.blank(rows.n_rows, rank)
+        design.factors[:, :rank] = (
             other.factors[used, : size - 1] @ self.root.T[:-1] + self.root.T[-1]
         )
         ridge = Ridge(1 / self.own_weights[owners], np.empty(0, f32))
-        renumbered = Rows(rows.starts, partners.astype(np.uint32), residuals)
-        solve_exactly(renumbered, design, ridge, size, white, weights=self.partner_weights[used])
-        return white.factors[:, :size] @ self.root
+        renumbered = Rows(rows.starts, partners.astype(np.uint32, copy=False), residuals)
+        solve_exactly(renumbered, design, ridge, rank, white, weights=self.partner_weights[used])
+        return white.factors[:, :rank] @ self.root
 
     def take(self, own: Array, other: Array) -> Self:
         return replace(
@@ -84,17 +85,19 @@ class GaussianPrior(Prior):
     @classmethod
     def restore(cls, archive: Archive, factors: int, n_rows: int, n_partners: int) -> Self:
         company, size = Company.restore(archive.section("company"), n_partners), factors + 1
+        root = archive.array("root", f32, None, size)
+        require(0 < len(root) <= size, "a prior is malformed")
         return cls(
             company,
             archive.array("coefficients", f32, 2 + len(company.centre), size),
-            archive.array("root", f32, size, size),
+            root,
             archive.array("unknown", f32, size),
             archive.array("own_weights", f32, n_rows + 1, least=1e-20),
             archive.array("partner_weights", f32, n_partners + 1, least=1e-20),
         )
 
 
-def as_layer(rows: Array) -> Layer:
+def _as_layer(rows: Array) -> Layer:
     layer = Layer.blank(len(rows), rows.shape[1] - 1)
     layer.factors[:, : rows.shape[1] - 1], layer.bias[:] = rows[:, :-1], rows[:, -1]
     return layer
@@ -105,7 +108,8 @@ def covariance_root(departures: Array, partners: Array, evidence: Array) -> Arra
 
     `departures` is the covariance of the stored rows about their prior means, `partners` the second
     moment of a rating's (γ, 1), and `evidence` the total precision of each row's ratings. Along a
-    direction with prior variance s, a solved row has variance s · es / (1 + es).
+    direction with prior variance s, a solved row has variance s · es / (1 + es). The root's
+    rows are in rising order of what ratings tell about them.
     """
     values, turn = np.linalg.eigh(departures)
     half = (turn * np.sqrt(np.maximum(values, 1e-12))) @ turn.T

@@ -6,11 +6,13 @@ import numpy as np
 
 from foretaste.data.ratings import Ratings
 from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.layer import Layer
 from foretaste.models.bayes.average import Average
 from foretaste.models.bayes.occasions import Occasions
 from foretaste.models.bayes.posterior import Doubt, Posterior
-from foretaste.models.bayes.prior import GaussianPrior, as_layer, covariance_root
+from foretaste.models.bayes.prior import GaussianPrior, covariance_root
 from foretaste.models.bayes.row_chain import TRUST
+from foretaste.models.bayes.strangers import EXTRA_FACTORS, stranger_shifts, widened
 from foretaste.models.factor_form import Side
 from foretaste.models.scorer import ITEMS, USERS
 from foretaste.models.tall import cross, product
@@ -33,10 +35,19 @@ def summarise(average: Average, training: LocalTraining, ratings: Ratings) -> Po
             doubts[side].noise ** -f32(TRUST) / f32(noise),
             doubts[1 - side].noise ** -f32(TRUST),
         )
-        unknown = own.mean(axis=0, dtype=np.float64).astype(f32)
         coefficients, root = _regress(average, side, rows, weights[0][:-1])
-        prior = GaussianPrior(chain.companies[side], coefficients, root, unknown, *weights)
-        sides.append(Side(as_layer(np.vstack([own, unknown])), own.shape[1] - 1, prior))
+        k, unknown = own.shape[1] - 1, widened(own.mean(axis=0, dtype=np.float64).astype(f32))
+        unknown[k + 1 - side] = 1
+        learned = widened(coefficients), widened(root)
+        prior = GaussianPrior(chain.companies[side], *learned, unknown, *weights)
+        shifts = stranger_shifts(
+            training.rows(side), own, rows[1 - side], training.counts[1 - side]
+        )
+        layer = Layer.blank(len(own) + 1, k + EXTRA_FACTORS)
+        layer.factors[:-1, :k], layer.factors[:-1, k + side] = own[:, :-1], shifts
+        layer.factors[-1, : k + EXTRA_FACTORS] = unknown[:-1]
+        layer.bias[:-1], layer.bias[-1] = own[:, -1], unknown[-1]
+        sides.append(Side(layer, k + EXTRA_FACTORS, prior))
     mean = training.centre + training.spread * offset
     return Posterior(
         mean,
@@ -70,7 +81,8 @@ def _regress(average: Average, side: int, rows: list[Array], weights: Array) -> 
     covariance = cross(departures, departures) / len(departures)
     partners = np.column_stack([rows[1 - side][:, :-1], np.ones(len(other.counts), f32)])
     typical = cross(partners, partners, other.counts / other.counts.sum())
-    return coefficients, covariance_root(covariance, typical, own.counts * weights)
+    # Ratings say next to nothing in further directions, which would make each solve far slower.
+    return coefficients, covariance_root(covariance, typical, own.counts * weights)[-own.size :]
 
 
 def _levels(ratings: Ratings) -> Array:

@@ -1,0 +1,209 @@
+"""The shuffle: from parts in any order to blocks that each hold all the ratings of some rows."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from operator import getitem
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from distributed import Future
+
+from foretaste.cluster.parts import Census, Read, add_up, find_parts, read_part, take_census
+from foretaste.cluster.workers import Workers
+from foretaste.data.ids import UNKNOWN, Ids
+from foretaste.data.limits import MOST_IDS, check_count
+from foretaste.data.ratings import Ratings
+from foretaste.data.repeats import merge_repeats, repeated
+from foretaste.data.report import Report
+from foretaste.data.scales import checked_scale, scale_of_tally
+from foretaste.data.sorting import pair_keys, sort_pairs
+from foretaste.errors import ForetasteError
+from foretaste.kernels.grouping import Rows, group, starts_from, transpose
+from foretaste.kernels.jit import Array
+
+RATINGS_PER_BLOCK, MOST_BLOCKS = 4_000_000, 256
+FAN_IN = 8
+
+
+class Side(NamedTuple):
+    """Block b holds the rows `cuts[b]:cuts[b + 1]`, with partners in the whole's numbering."""
+
+    cuts: list[int]
+    blocks: list[Future]  # of `Rows`
+
+
+@dataclass(frozen=True, eq=False)
+class SpreadRatings:
+    """Ratings that workers hold by user. Only their ids and counts are here."""
+
+    workers: Workers
+    users: Ids
+    items: Ids
+    by_user: Side
+    user_counts: Array
+    scale: tuple[float, float]
+    report: Report
+
+    def __len__(self) -> int:
+        return int(self.user_counts.sum())
+
+    def sample(self, every: int) -> Rows:
+        """Fetch the ratings of every so-manyth user. The other users' rows are empty."""
+        kept = np.arange(len(self.users)) % every == 0
+        picking = [
+            self.workers.run(Rows.take, block, np.flatnonzero(kept[first:last]), at=at)
+            for at, (block, (first, last)) in enumerate(
+                zip(self.by_user.blocks, pairwise(self.by_user.cuts), strict=True)
+            )
+        ]
+        _, partners, values = zip(*self.workers.results(picking), strict=True)
+        starts = starts_from(self.user_counts * kept)
+        return Rows(starts, np.concatenate(partners), np.concatenate(values))
+
+
+class _Entries(NamedTuple):
+    users: Array
+    items: Array
+    values: Array
+    times: Array | None
+
+
+class _Merged(NamedTuple):
+    counts: Array
+    repeats: int
+    repeated_pair: tuple[int, int] | None
+
+
+def read_ratings(
+    source: Any, *, ids: tuple[Ids, Ids] | None = None, **settings: Any
+) -> SpreadRatings:
+    """Have the workers read a Dask DataFrame, or files, with `read_ratings`' settings.
+
+    Given `ids`, ratings are numbered by those, and any of other users or items are left out.
+    """
+    workers = Workers()
+    name, parts = find_parts(workers, source, "ratings")
+    reads = [workers.run(read_part, part, settings, at=at) for at, part in enumerate(parts)]
+    census = _census(workers, reads, name)
+    if settings.get("scale") is None:
+        values, counts = census.ratings.sort("value").to_numpy().T
+        scale = scale_of_tally(
+            values, counts.astype(np.int64), census.report.columns["rating"], name
+        )
+    else:
+        scale = checked_scale(settings["scale"])
+    users, items = ids or (Ids.encode(table["value"])[0] for table in census[:2])
+    check_count(name, "users or items", max(len(users), len(items)), MOST_IDS)
+    cuts = balanced_cuts(_counts(users, census.users), len(workers.seats))
+    if not (len(cuts) > 1 and _counts(items, census.items).any()):
+        raise ForetasteError(f"The model knows none of the users or items in {name}.")
+    senders = workers.each(_by_block, reads, workers.hold((users, items)), cuts)
+    policy = census.report.duplicates
+    pairs = workers.exchange(senders, len(cuts) - 1, _sort, cuts, len(items), policy, scale)
+    blocks, notes = (workers.each(getitem, pairs, place) for place in (0, 1))
+    del reads, senders, pairs, parts  # so that workers may let go of them
+    merged: list[_Merged] = workers.results(notes, "Sorting by user")
+    repeats = sum(each.repeats for each in merged)
+    if repeats and policy == "error":
+        user, item = next(filter(None, (each.repeated_pair for each in merged)))
+        raise ForetasteError(f"{name}: {repeated(users.values[user], items.values[item], repeats)}")
+    counts = np.concatenate([each.counts for each in merged])
+    report = replace(census.report, source=name, merged=repeats)
+    return SpreadRatings(workers, users, items, Side(cuts, blocks), counts, scale, report)
+
+
+def transposed(workers: Workers, by_user: Side, item_counts: Array) -> Side:
+    """The same ratings in blocks of items. Values are float32."""
+    cuts = balanced_cuts(item_counts, len(workers.seats))
+    senders = [
+        workers.run(_by_item_block, block, by_user.cuts[at], cuts, at=at)
+        for at, block in enumerate(by_user.blocks)
+    ]
+    return Side(cuts, workers.exchange(senders, len(cuts) - 1, _interleave))
+
+
+def balanced_cuts(counts: Array, seats: int) -> list[int]:
+    """Blocks of about equal work, and equally many for each of the workers' threads."""
+    if not counts.any():
+        return [0]
+    n = min(-(-int(counts.sum()) // RATINGS_PER_BLOCK), MOST_BLOCKS)
+    n, work = -(-n // seats) * seats, starts_from(counts + 8)
+    return sorted({*np.searchsorted(work, np.arange(n) * work[-1] // n).tolist(), len(counts)})
+
+
+def _census(workers: Workers, reads: list[Future], name: str) -> Census:
+    """Added up in a tree, since each part may name most of the ids."""
+    censuses = workers.each(take_census, reads)
+    sums = censuses
+    while len(sums) > 1:
+        sums = [workers.run(add_up, sums[at : at + FAN_IN]) for at in range(0, len(sums), FAN_IN)]
+    workers.results(workers.each(bool, censuses), "Reading")
+    if (census := workers.results(sums)[0]) is None:
+        raise ForetasteError(f"There are no ratings in {name}.")
+    return census
+
+
+def _counts(ids: Ids, table: pl.DataFrame) -> Array:
+    rows = ids.rows(table["value"]) + 1
+    return np.bincount(rows, table["count"].to_numpy(), len(ids) + 1)[1:].astype(np.int64)
+
+
+def _by_block(read: Read | None, ids: tuple[Ids, Ids], cuts: list[int]) -> list[_Entries | None]:
+    if read is None:
+        return [None] * (len(cuts) - 1)
+    users = np.repeat(ids[0].rows(read.users), read.by_user.counts)
+    items, values, times = (
+        ids[1].rows(read.items)[read.by_user.partners],
+        read.by_user.values,
+        read.times,
+    )
+    order = np.flatnonzero((users != UNKNOWN) & (items != UNKNOWN))
+    order = order[np.argsort(users[order], kind="stable")]  # quick, since they are mostly in order
+    return [
+        _Entries(users[piece], items[piece], values[piece], None if times is None else times[piece])
+        for piece in np.split(order, np.searchsorted(users[order], cuts[1:-1]))
+    ]
+
+
+def _sort(
+    number: int,
+    pieces: list[_Entries | None],
+    cuts: list[int],
+    n_items: int,
+    policy: str,
+    scale: tuple[float, float],
+) -> tuple[Rows, _Merged]:
+    """Pieces come in the order of the input, which decides between repeats."""
+    columns = [*zip(*filter(None, pieces), strict=True)]
+    users, items, values = map(np.concatenate, columns[:3])
+    first, n_users = cuts[number], cuts[number + 1] - cuts[number]
+    starts, partners, positions, repeats = sort_pairs(
+        pair_keys(users - first, items, n_items), n_users, n_items
+    )
+    order = slice(None) if positions is None else positions
+    rows, pair = Rows(starts, partners, values[order]), None
+    if len(repeats):
+        pair = int(users[order][repeats[0]]), int(partners[repeats[0]])
+        times = None if columns[3][0] is None else np.concatenate(columns[3])[order]
+        numbers = Ids(np.arange(n_users)), Ids(np.arange(n_items))
+        rows = merge_repeats(Ratings(*numbers, rows, scale, times), repeats, policy).by_user
+    return rows, _Merged(rows.counts, len(repeats), pair)
+
+
+def _by_item_block(block: Rows, first_user: int, cuts: list[int]) -> list[Rows]:
+    starts, users, values = transpose(block, cuts[-1])
+    return [
+        Rows(
+            starts[first : last + 1] - starts[first],
+            users[starts[first] : starts[last]] + np.uint32(first_user),
+            values[starts[first] : starts[last]].copy(),
+        )
+        for first, last in pairwise(cuts)
+    ]
+
+
+def _interleave(_: int, pieces: list[Rows]) -> Rows:
+    owners = np.concatenate([piece.owners() for piece in pieces])
+    partners, values = (np.concatenate([piece[n] for piece in pieces]) for n in (1, 2))
+    return group(owners, pieces[0].n_rows, partners, values)

@@ -1,0 +1,40 @@
+"""What to expect of an unknown id, given the known id that it is paired with.
+
+A stranger who rates an item is probably like the item's other raters, most of all like those who
+have rated little. So the average user's prediction is moved towards theirs, and likewise for an
+unknown item. Two further factors carry this, so that the fitted form stays the shared one:
+
+    known user    (…, shift, 0)      unknown item  (…, 1, 0)
+    unknown user  (…, 0, 1)          known item    (…, 0, shift)
+"""
+
+import numpy as np
+
+from foretaste.kernels.grouping import Rows
+from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.simd import pad
+from foretaste.kernels.sums import sum_partners, sum_vectors
+
+EXTRA_FACTORS = 2
+HALF_TRUSTED = 20  # partners
+
+
+def stranger_shifts(rows: Rows, own: Array, partners: Array, partner_counts: Array) -> Array:
+    """For each row, how far its own partners' predictions lie from the average partner's.
+
+    `own` and `partners` hold each row's (γ, β).
+    """
+    weights, size = 1 / partner_counts, own.shape[1]
+    departures = pad(partners)
+    departures[:, :size] -= partners.mean(axis=0, dtype=np.float64).astype(f32)
+    departures *= weights.astype(f32)[:, None]
+    summed = sum_vectors(rows, departures)
+    shifts = np.einsum("rf,rf->r", summed[:, : size - 1], own[:, :-1]) + summed[:, size - 1]
+    total, squares = sum_partners(rows, weights), sum_partners(rows, weights**2)
+    effective = total**2 / squares
+    return shifts / total * effective / (effective + HALF_TRUSTED)
+
+
+def widened(rows: Array) -> Array:
+    """(γ, β) as (γ, 0, 0, β), along the last axis."""
+    return np.insert(rows, [-1] * EXTRA_FACTORS, 0, axis=-1)
