@@ -13,7 +13,7 @@ from benchmarks.harness.timing import timed
 ORDER = 20
 
 GOAL = 0.8212
-FACTORS = (32, 24, 16)
+FACTORS = (31, 23, 15)
 ITERATIONS = (10, 15, 20, 25, 30, 40, 50, 70, 100, 150)
 
 METHOD = f"""

@@ -1,25 +1,46 @@
 """How long ten million rows take to become `Ratings`, beside Polars' bare `read_csv`."""
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
 import foretaste as ft
+from benchmarks.harness.bench import Bench, Result
+from benchmarks.harness.section import Section, Table, duration, target, times
+from benchmarks.harness.timing import timed
+
+ORDER = 58
+
+METHOD = """
+    `read_ratings` on a CSV file of 10 million simulated ratings with times, beside Polars' bare
+    `read_csv`, the best of 5 each. Polars cannot read `::`, so it gets those rows with commas.
+"""
 
 
-def measure(n_ratings: int = 10_000_000, repeats: int = 3) -> list[dict]:
-    """One row for each kind of file. Polars cannot read `::`, so it gets those rows with commas."""
+def run(bench: Bench) -> Section:
+    rows = [
+        {
+            "File": each["case"],
+            "foretaste": duration(each["seconds"]),
+            "Polars": duration(each["polars_seconds"]),
+            "Ratio": times(each["ratio"]),
+        }
+        | target(f"≤ {each['target']}×", each["ratio"] <= each["target"])
+        for each in bench.ours(measure)["cases"]
+    ]
+    return Section("Reading", METHOD, [Table("", rows)])
+
+
+def measure(n_ratings: int = 10_000_000, repeats: int = 5) -> Result:
     results = []
     with TemporaryDirectory() as folder:
         path = Path(folder, "ratings.csv")
 
-        def record(case: str, target: int, ours: Path = path) -> None:
+        def record(case: str, most: int, ours: Path = path) -> None:
             # Alternating keeps a change in the machine's load from favouring one side.
             laps = [
-                (_seconds(lambda: ft.read_ratings(ours)), _seconds(lambda: pl.read_csv(path)))
+                (timed(ft.read_ratings, ours)[0], timed(pl.read_csv, path)[0])
                 for _ in range(repeats)
             ]
             seconds, polars_seconds = map(min, zip(*laps, strict=True))
@@ -29,7 +50,7 @@ def measure(n_ratings: int = 10_000_000, repeats: int = 3) -> list[dict]:
                     "seconds": seconds,
                     "polars_seconds": polars_seconds,
                     "ratio": seconds / polars_seconds,
-                    "target": target,
+                    "target": most,
                 }
             )
 
@@ -42,21 +63,10 @@ def measure(n_ratings: int = 10_000_000, repeats: int = 3) -> list[dict]:
         record("`::` between fields, shuffled rows", 6, colons)
         _table(n_ratings, names=True, shuffle=True).write_csv(path)
         record("text ids, shuffled rows", 6)
-    return results
+    return {"cases": results}
 
 
 def _table(n_ratings: int, *, names: bool, shuffle: bool) -> pl.DataFrame:
     sizes = {"users": n_ratings // 143, "items": n_ratings // 1000}  # as in MovieLens 10M
     table = ft.datasets.simulate(n_ratings, **sizes, names=names).to_frame()
     return table.sample(fraction=1, shuffle=True, seed=0) if shuffle else table
-
-
-def _seconds(job: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    job()
-    return time.perf_counter() - started
-
-
-if __name__ == "__main__":
-    with pl.Config(float_precision=2, fmt_str_lengths=60, tbl_hide_column_data_types=True):
-        print(pl.DataFrame(measure()))

@@ -6,14 +6,14 @@ from benchmarks.harness import splits
 from benchmarks.harness.timing import best_of, per_call, threads
 
 
-def bias(regularization: float) -> dict[str, float]:
+def bias(regularization: float, split: str = splits.TIMED_SPLIT) -> dict[str, float]:
     from cmfrec import MostPopular
 
-    return _fit(lambda: MostPopular(user_bias=True, lambda_=regularization, use_float=True))
+    return _fit(lambda: MostPopular(user_bias=True, lambda_=regularization, use_float=True), split)
 
 
-def als(exact: bool) -> dict[str, float]:
-    return _fit(lambda: _factors(use_cg=not exact))
+def als(exact: bool, split: str = splits.TIMED_SPLIT, factors: int = 64) -> dict[str, float]:
+    return _fit(lambda: _factors(factors, use_cg=not exact), split)
 
 
 def predict_many() -> dict[str, float]:
@@ -38,11 +38,11 @@ def top_ten_all() -> dict[str, float]:
     return {"seconds": best_of(work)[0]}
 
 
-def _factors(**settings: Any) -> Any:
+def _factors(factors: int = 64, **settings: Any) -> Any:
     from cmfrec import CMF
 
     return CMF(
-        k=64,
+        k=factors,
         niter=10,
         lambda_=0.06,
         scale_lam=True,
@@ -53,12 +53,12 @@ def _factors(**settings: Any) -> Any:
     )
 
 
-def _fit(make_model: Any) -> dict[str, float]:
-    train, test = splits.indexed()
+def _fit(make_model: Any, split: str) -> dict[str, float]:
+    train, test = splits.indexed(split)
     matrix = train.matrix()
     seconds, model = best_of(lambda: make_model().fit(matrix))
     predictions = model.predict(test.users, test.items)
-    error = splits.peer_rmse(predictions, test.ratings, train.ratings.mean())
+    error = splits.peer_rmse(predictions, test.ratings, train.ratings)
     return {"seconds": seconds, "rmse": error}
 
 

@@ -8,16 +8,16 @@ from benchmarks.harness import splits
 from benchmarks.harness.timing import best_of, per_call, threads
 
 
-def sgd() -> dict[str, float]:
-    dataset, test = _dataset()
-    seconds, model = best_of(lambda: _factors().fit(dataset))
+def sgd(split: str = splits.TIMED_SPLIT, factors: int = 64) -> dict[str, float]:
+    dataset, test = _dataset(split)
+    seconds, model = best_of(lambda: _factors(factors).fit(dataset))
     return {"seconds": seconds, "rmse": splits.rmse(_predict(model, test), test.ratings)}
 
 
-def knn(name: str) -> dict[str, float]:
+def knn(name: str, split: str = splits.TIMED_SPLIT) -> dict[str, float]:
     from cornac import models
 
-    dataset, test = _dataset()
+    dataset, test = _dataset(split)
     settings = {"k": 40, "similarity": "pearson", "num_threads": threads(), "verbose": False}
 
     def work() -> list[float]:
@@ -47,17 +47,17 @@ def top_ten_all() -> dict[str, float]:
     }
 
 
-def _factors() -> Any:
+def _factors(factors: int = 64) -> Any:
     from cornac.models import MF
 
     # No seed, because a seed holds Cornac to one thread.
-    return MF(k=64, max_iter=20, learning_rate=0.01, lambda_reg=0.05, num_threads=threads())
+    return MF(k=factors, max_iter=20, learning_rate=0.01, lambda_reg=0.05, num_threads=threads())
 
 
-def _dataset() -> tuple[Any, splits.Indexed]:
+def _dataset(split: str = splits.TIMED_SPLIT) -> tuple[Any, splits.Indexed]:
     from cornac.data import Dataset
 
-    train, test = splits.indexed()
+    train, test = splits.indexed(split)
     users, items = ({row: row for row in range(side.max() + 1)} for side in train[:2])
     columns = train.users.astype(int), train.items.astype(int), train.ratings.astype(np.float64)
     return Dataset(len(users), len(items), users, items, columns), test

@@ -68,4 +68,4 @@ def _predict(scorer: Any, dataset: Any, pairs: Any) -> Any:
 
 def _rmse(predictions: Any, test: Any) -> float:
     joined = test.merge(predictions.to_df(), how="left", on=["user_id", "item_id"])
-    return splits.peer_rmse(joined["score"], joined["rating"], test["rating"].mean())
+    return splits.peer_rmse(joined["score"], joined["rating"], test["rating"].to_numpy())

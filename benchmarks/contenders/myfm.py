@@ -34,7 +34,7 @@ def gibbs(rank: int, sweeps: int) -> dict[str, float]:
         )
     )
     predictions = model.predict(None, blocks(test))
-    return {"seconds": seconds, "rmse": splits.peer_rmse(predictions, test.ratings, ratings.mean())}
+    return {"seconds": seconds, "rmse": splits.peer_rmse(predictions, test.ratings, ratings)}
 
 
 def _features(rated: Any) -> Any:

@@ -1,20 +1,22 @@
 """foretaste, from `Ratings`, through its public interface and with raw ids."""
 
 import json
+import subprocess
 import sys
 from typing import Any
 
 import foretaste as ft
 from benchmarks.harness import splits
-from benchmarks.harness.timing import best_of, best_of_command, per_call
+from benchmarks.harness.timing import best_of, best_of_command, per_call, timed
 
 # What the installed `foretaste` script does, with the package that this process sees.
-COMMAND = sys.executable, "-c", "from foretaste.cli import main; main()"
+COMMAND = sys.executable, "-c", "from foretaste.cli import main; raise SystemExit(main())"
 ALS = {"factors": 64, "iterations": 10, "regularization": 0.06, "penalty": "count"}
+ALS_SPEC = "factors:" + ",".join(f"{name}={value}" for name, value in ALS.items())
 
 
-def fit(name: str, **settings: Any) -> dict[str, float]:
-    train, test = splits.polars_frames()
+def fit(name: str, split: str = splits.TIMED_SPLIT, **settings: Any) -> dict[str, float]:
+    train, test = splits.polars_frames(split)
     seconds, model = best_of(
         lambda ratings: getattr(ft, name)(**settings).fit(ratings),
         lambda: ft.read_ratings(train),
@@ -23,8 +25,10 @@ def fit(name: str, **settings: Any) -> dict[str, float]:
     return {"seconds": seconds, "rmse": rmse(model, test)}
 
 
-def fit_and_predict(name: str, **settings: Any) -> dict[str, float]:
-    train, test = splits.polars_frames()
+def fit_and_predict(
+    name: str, split: str = splits.TIMED_SPLIT, **settings: Any
+) -> dict[str, float]:
+    train, test = splits.polars_frames(split)
     users, items = _columns(test)
     seconds, predictions = best_of(
         lambda ratings: getattr(ft, name)(**settings).fit(ratings).predict(users, items),
@@ -32,6 +36,11 @@ def fit_and_predict(name: str, **settings: Any) -> dict[str, float]:
         warm_up=True,
     )
     return {"seconds": seconds, "rmse": splits.rmse(predictions, test["rating"])}
+
+
+def command(*words: Any) -> dict[str, float]:
+    """One run of the shell. It is the only child, so the result's peak memory is its own."""
+    return {"seconds": timed(lambda: subprocess.run([*COMMAND, *words], check=True))[0]}
 
 
 def whole_process() -> dict[str, float]:

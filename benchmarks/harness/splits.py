@@ -1,4 +1,4 @@
-"""The real ratings, in forms that either environment can read."""
+"""The real and the generated ratings, in forms that either environment can read."""
 
 import os
 from pathlib import Path
@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from benchmarks import ROOT
+from benchmarks.harness.generated import SETS
 
 DATA = Path(os.environ.get("FORETASTE_DATA") or ROOT.parent / "shared" / "data")
 CSV_FILES = ROOT / "build" / "train.csv", ROOT / "build" / "test.csv"
 
 TIMED_SPLIT = "ml-1m"
-STARS = (1, 5)
 SINGLE_CALLS = 2000
 
 
@@ -44,14 +44,14 @@ def polars_frames(split: str = TIMED_SPLIT) -> list[Any]:
     """The training and test parts."""
     import polars as pl
 
-    return [pl.read_parquet(path) for path in _paths(split)]
+    return [pl.read_parquet(path) for path in paths(split)]
 
 
 def pandas_frames(split: str = TIMED_SPLIT) -> list[Any]:
     """The training and test parts, sorted by user, which is the order that peers like best."""
     import pandas as pd
 
-    frames = [pd.read_parquet(path, columns=["user", "item", "rating"]) for path in _paths(split)]
+    frames = [pd.read_parquet(path, columns=["user", "item", "rating"]) for path in paths(split)]
     return [frame.sort_values("user", kind="stable", ignore_index=True) for frame in frames]
 
 
@@ -60,7 +60,7 @@ def indexed(split: str = TIMED_SPLIT) -> list[Indexed]:
     import pandas as pd
 
     train, test = pandas_frames(split)
-    users, items = (pd.Index(np.unique(train[side])) for side in ("user", "item"))
+    users, items = (pd.Index(train[side].unique()).sort_values() for side in ("user", "item"))
     return [
         Indexed(
             users.get_indexer(part["user"]).astype(np.int32),
@@ -83,10 +83,14 @@ def rmse(predictions: ArrayLike, ratings: ArrayLike) -> float:
     return float(np.sqrt(np.mean(errors**2)))
 
 
-def peer_rmse(predictions: ArrayLike, ratings: ArrayLike, fallback: float) -> float:
+def peer_rmse(predictions: ArrayLike, ratings: ArrayLike, train: NDArray[Any]) -> float:
     """RMSE after filling blanks and clipping to the scale, which some peers leave to the caller."""
-    return rmse(np.nan_to_num(predictions, nan=fallback).clip(*STARS), ratings)
+    return rmse(
+        np.nan_to_num(predictions, nan=train.mean()).clip(train.min(), train.max()), ratings
+    )
 
 
-def _paths(split: str) -> list[Path]:
+def paths(split: str) -> list[Path]:
+    if generated := SETS.get(split):
+        return [generated.train, generated.test]
     return [DATA / "splits" / split / f"{part}.parquet" for part in ("train", "test")]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
-LONG_SECONDS = 5
+LONG_SECONDS, VERY_LONG_SECONDS = 5, 30
 FEWEST_RUNS, MOST_RUNS = 3, 20
 ENOUGH_SECONDS = 2
 
@@ -29,14 +29,15 @@ def best_of(
     """The shortest of several runs, or a single long one, with the last run's result.
 
     `prepare` makes a fresh argument for each run, off the clock, so that none inherits a cache.
-    `warm_up` discards a first run, for work that may have to compile.
+    `warm_up` discards a first run, for work that may have to compile, unless that is very long.
     """
 
     def run() -> tuple[float, Any]:
         return timed(work, prepare()) if prepare else timed(work)
 
-    if warm_up:
-        run()
+    if warm_up and (first := run())[0] > VERY_LONG_SECONDS:
+        return first
+    first = None
     times: list[float] = []
     while True:
         seconds, result = run()

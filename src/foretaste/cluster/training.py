@@ -1,16 +1,14 @@
 """The fitting loops' operations, on blocks that workers hold. Only factors and sums travel."""
 
-from functools import cached_property
-from itertools import pairwise
-
 import numpy as np
+from distributed import Future
 
 from foretaste.cluster.blocks import Side, SpreadRatings, transposed
 from foretaste.cluster.workers import Workers
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array
 from foretaste.kernels.layer import Layer, Ridge, squared_errors
-from foretaste.kernels.simd import pad
+from foretaste.kernels.simd import pad, zeros
 from foretaste.kernels.sums import moments, sum_partners
 from foretaste.models.scorer import ITEMS, USERS
 from foretaste.models.training import (
@@ -35,6 +33,7 @@ class ClusterTraining(Training):
     ) -> None:
         """The blocks are already standardised."""
         self.workers, self.centre, self.spread = workers, centre, spread
+        self._held: dict[int, tuple[Array, list[Future], list[Future]]] = {}
         user_counts, user_sums = [], []
         item_counts, item_sums, self.squares = np.zeros(n_items, np.int64), np.zeros(n_items), 0.0
         tasks = (workers.run(_moments, b, n_items, at=at) for at, b in enumerate(by_user.blocks))
@@ -67,30 +66,39 @@ class ClusterTraining(Training):
     def solve(
         self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
     ) -> float:
-        shared, error = self.workers.hold(other), 0.0
+        """Solved factors stay on the workers, which pass them to one another."""
+        starting, others = self._pieces(side, own), self._on_each_worker(1 - side, other)
         solving = [
             self.workers.run(
-                _solve, block, _cut(own, rows), shared, _cut(ridge, rows), factors, steps, at=at
+                _solve,
+                block,
+                starting[at],
+                own.bias[rows].copy(),
+                others[at % len(others)],
+                Ridge(ridge.factors[rows], ridge.bias[rows]),
+                factors,
+                steps,
+                at=at,
             )
-            for at, (block, rows) in enumerate(
-                zip(self.sides[side].blocks, self._rows[side], strict=True)
-            )
+            for at, (block, rows) in enumerate(self._blocks(side))
         ]
-        for rows, (solved, its_error) in zip(
-            self._rows[side], self.workers.results(solving), strict=True
+        error = 0.0
+        for (_, rows), solved in zip(
+            self._blocks(side), self.workers.results(solving), strict=True
         ):
-            own.factors[rows], own.bias[rows] = solved
-            error += its_error
+            own.factors[rows], own.bias[rows] = solved[:2]
+            error += solved[2]
+        # With the step before still held, a lost worker costs one step and not all of them.
+        self._held[side] = own.factors, solving, starting
         return error
 
     def squared_error(self, users: Layer, items: Layer) -> float:
-        shared, pairs = (
-            self.workers.hold(items),
-            zip(self.sides[USERS].blocks, self._rows[USERS], strict=True),
-        )
+        pieces, others = self._pieces(USERS, users), self._on_each_worker(ITEMS, items)
         summing = [
-            self.workers.run(_squared_error, block, _cut(users, rows), shared, at=at)
-            for at, (block, rows) in enumerate(pairs)
+            self.workers.run(
+                _squared_error, block, pieces[at], users.bias[rows], others[at % len(others)], at=at
+            )
+            for at, (block, rows) in enumerate(self._blocks(USERS))
         ]
         return sum(self.workers.results(summing))
 
@@ -115,13 +123,28 @@ class ClusterTraining(Training):
 
         return part(False), part(True)
 
-    @cached_property
-    def _rows(self) -> list[list[slice]]:
-        return [[slice(*span) for span in pairwise(side.cuts)] for side in self.sides]
+    def _blocks(self, side: int) -> list[tuple[Future, slice]]:
+        cuts, blocks = self.sides[side]
+        return [(block, slice(*cuts[at : at + 2])) for at, block in enumerate(blocks)]
 
+    def _pieces(self, side: int, layer: Layer) -> list[Future]:
+        """For each block, a tuple that starts with its factors. They are sent only if new."""
+        if side not in self._held or self._held[side][0] is not layer.factors:
+            pieces = [
+                self.workers.hold((layer.factors[rows].copy(),), at)
+                for at, (_, rows) in enumerate(self._blocks(side))
+            ]
+            self._held[side] = layer.factors, pieces, []
+        return self._held[side][1]
 
-def _cut(arrays: Layer | Ridge, rows: slice) -> tuple[Array, Array]:
-    return arrays.factors[rows], arrays.bias[rows]
+    def _on_each_worker(self, side: int, layer: Layer) -> list[Future]:
+        """The whole layer, for each of the workers' seats."""
+        pieces, seats = self._pieces(side, layer), self.workers.seats
+        bias = self.workers.hold(layer.bias.copy())
+        joined = {
+            seat: self.workers.run(_join, pieces, bias, at=seats.index(seat)) for seat in set(seats)
+        }
+        return [joined[seat] for seat in seats]
 
 
 def _power_sum(block: Rows, centre: float, power: int) -> float:
@@ -132,21 +155,28 @@ def _moments(block: Rows, n_items: int) -> tuple[Array, Array, Array, Array, flo
     return block.counts, *moments(block, n_items, 0.0)
 
 
+def _join(pieces: list[tuple], bias: Array) -> Layer:
+    factors = [piece[0] for piece in pieces]
+    return Layer(np.concatenate(factors, out=zeros(len(bias), factors[0].shape[1])), bias)
+
+
 def _solve(
     block: Rows,
-    own: tuple[Array, Array],
+    piece: tuple,
+    bias: Array,
     other: Layer,
-    ridge: tuple[Array, Array],
+    ridge: Ridge,
     factors: int,
     steps: int | None,
-) -> tuple[Layer, float]:
+) -> tuple[Array, Array, float]:
     """Solves a copy, so that running the task twice does no harm."""
-    solved = Layer(pad(own[0]), own[1].copy())
-    return solved, float(solve_rows(block, solved, other, Ridge(*ridge), factors, steps).sum())
+    own = Layer(pad(piece[0]), bias.copy())
+    error = solve_rows(block, own, other, ridge, factors, steps).sum()
+    return *own, float(error)
 
 
-def _squared_error(block: Rows, users: tuple[Array, Array], items: Layer) -> float:
-    return float(squared_errors(block, Layer(*users), items).sum())
+def _squared_error(block: Rows, piece: tuple, bias: Array, items: Layer) -> float:
+    return float(squared_errors(block, Layer(piece[0], bias), items).sum())
 
 
 def _holdout(block: Rows, side: int, first: int, share: float, seed: int, held: bool) -> Rows:

@@ -26,7 +26,9 @@ def connected(address: str) -> Iterator[Client]:
     with ExitStack() as stack:
         target = stack.enter_context(local_cluster()) if address == "local" else address
         try:
-            client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS))
+            client = stack.enter_context(
+                Client(target, timeout=CONNECT_SECONDS, direct_to_workers=address == "local")
+            )
         except (OSError, ValueError) as error:
             raise ForetasteError(
                 f"No Dask scheduler answers at {address!r}. Give its address, as in "
@@ -80,9 +82,9 @@ class Workers:
                 _Task(function), *arguments, pure=False, allow_other_workers=bool(place), **place
             )
 
-    def hold(self, value: Any) -> Future:
+    def hold(self, value: Any, at: int | None = None) -> Future:
         """Send a value once, for many tasks to use."""
-        return self.run(_first, value)
+        return self.run(_hold, value, at=at)
 
     def each(
         self, function: Callable[..., Any], blocks: list[Future], *shared: Any
@@ -127,7 +129,7 @@ class _Task:
             return self.function(*arguments)
 
 
-def _first(value: Any) -> Any:
+def _hold(value: Any) -> Any:
     return value
 
 

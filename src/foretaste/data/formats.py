@@ -111,6 +111,8 @@ def _read_parquet(file: File, rows: range | None) -> Table:
         if not offset and (n < _SLICE_ROWS // 16 or len(schema) > 50):
             return table_of(file.name, scan.collect())
 
+    file = file.holding(b"")  # the columns outlive this call, and must not keep the bytes
+
     def load(position: int) -> pl.Series:
         # NumPy gives memory back as soon as it is freed, and Polars does not.
         column, dtype = scan.select(pl.nth(position)), schema.dtypes()[position]

@@ -13,7 +13,7 @@ from foretaste.data.blocks import gather
 from foretaste.data.ids import Ids
 from foretaste.data.report import Report
 from foretaste.data.sorting import narrowed, pair_keys, sort_pairs
-from foretaste.kernels.grouping import Rows, starts_from
+from foretaste.kernels.grouping import Rows, count_keys, starts_from
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +68,7 @@ class Ratings:
 
     @cached_property
     def item_counts(self) -> NDArray[np.int64]:
-        return np.bincount(self.by_user.partners, minlength=self.n_items)
+        return count_keys(self.by_user.partners, self.n_items)
 
     def to_frame(self) -> pl.DataFrame:
         """The columns user, item, rating and, if known, time (Unix seconds), in input order."""

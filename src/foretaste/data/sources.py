@@ -114,8 +114,9 @@ def _archive_above(path: Path) -> Path | None:
 
 def _open(path: Path) -> File:
     with path.open("rb") as stream:
-        if os.fstat(stream.fileno()).st_size < _MAPPED_FROM:  # pipes have no size
-            return File(str(path), stream.read())
+        if (size := os.fstat(stream.fileno()).st_size) < _MAPPED_FROM:  # pipes have no size
+            data = stream.read()
+            return File(str(path), data, path if size and data.startswith(b"PAR1") else None)
         return File(str(path), mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), path)
 
 

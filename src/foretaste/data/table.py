@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
+import numpy as np
 import polars as pl
 
 from foretaste.errors import ForetasteError
@@ -61,6 +62,8 @@ class Column:
         def load() -> pl.Series:
             pieces = [part.load() for part in parts]
             types = {piece.dtype for piece in pieces}
+            if types in ({pl.Int64}, {pl.Float64}) and not any(p.has_nulls() for p in pieces):
+                return _moved_into_one(pieces)
             if len(types) > 1 and not all(dtype.is_numeric() for dtype in types):
                 pieces = [piece.cast(pl.String) for piece in pieces]
             frames = [piece.to_frame("cells") for piece in pieces]
@@ -100,6 +103,15 @@ class Table:
     @cached_property
     def titles(self) -> list[str]:
         return column_titles(self.header, self.width)
+
+
+def _moved_into_one(pieces: list[pl.Series]) -> pl.Series:
+    """Each piece is let go once it is copied, so the column is never held twice."""
+    out = np.empty(end := sum(map(len, pieces)), pieces[0][:0].to_numpy().dtype)
+    while pieces:
+        start = end - len(pieces[-1])
+        out[start:end], end = pieces.pop().to_numpy(), start
+    return pl.Series(out)
 
 
 def column_titles(header: Sequence[str] | None, width: int) -> list[str]:

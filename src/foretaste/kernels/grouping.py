@@ -68,6 +68,12 @@ def transpose(rows: Rows, n_partners: int) -> Rows:
     return out
 
 
+def count_keys(keys: Array, n_keys: int) -> Array:
+    """`np.bincount` of uint32 keys below `n_keys`, without its 64-bit copy of them."""
+    shares = [(keys[first:last], n_keys) for first, last in _shares(len(keys))]
+    return np.sum(run_all(_count, shares), axis=0)
+
+
 def _bits(values: Array) -> Array:
     return values.view(np.uint32)
 

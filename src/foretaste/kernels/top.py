@@ -2,7 +2,7 @@
 
 The scan reads a copy of the items' factors that is rounded to bytes, and so stays in the cache.
 An item gets its exact score only if that rough one, plus the most that rounding can have cost,
-beats the worst of the n so far.
+beats the worst of the n so far. A user is done once no later item is long enough to do that.
 """
 
 from typing import NamedTuple
@@ -28,6 +28,7 @@ from foretaste.kernels.simd import (
 from foretaste.kernels.threads import even_spans, over_spans
 
 GROUP = 64  # users served by one pass over the items: one bit each in the marks of what is rated
+CHECK_EVERY = 16  # chunks, a multiple of TILE
 FAINTEST_PICK = 1e-9  # an estimate of a chance can be zero or less
 
 
@@ -38,6 +39,7 @@ class Shelf(NamedTuple):
     factors: Array  # int8 (chunks, factors, LANES)
     units: Array  # what 1 stands for, in each factor
     bias: Array  # rounded up, and minus infinity in the padding
+    ceilings: Array  # (chunks, 2): the greatest bias and the greatest length from each chunk on
 
 
 class Liking(NamedTuple):
@@ -57,12 +59,16 @@ def shelve(layer: Layer, factors: int, order: Array) -> Shelf:
     n, room = len(order), -(-len(order) // (TILE * LANES)) * TILE * LANES
     vectors, bias = layer.factors[order, :factors], np.full(room, -np.inf, f32)
     units = np.maximum(np.maximum(vectors.max(axis=0), -vectors.min(axis=0)) / 127, f32(1e-30))
+    lengths = np.zeros(room, f32)
+    lengths[:n] = np.sqrt(np.einsum("rf,rf->r", vectors, vectors))
     vectors /= units
     flat = np.zeros((room, factors), np.int8)
     flat[:n] = np.rint(vectors, out=vectors)
     bias[:n] = layer.bias[order] + f32(1e-5) * np.abs(layer.bias[order])
     chunks = flat.reshape(room // LANES, LANES, factors).transpose(0, 2, 1)
-    return Shelf(order.astype(np.int32), np.ascontiguousarray(chunks), units, bias)
+    greatest = np.stack([each.reshape(-1, LANES).max(axis=1) for each in (bias, lengths)], axis=1)
+    ceilings = np.maximum.accumulate(greatest[::-1])[::-1].copy()
+    return Shelf(order.astype(np.int32), np.ascontiguousarray(chunks), units, bias, ceilings)
 
 
 def top_items(
@@ -87,15 +93,18 @@ def top_items(
 
 
 @helper
-def _seat(formula: tuple, user: int, units: Array, columns: Array, seat: int) -> float:
-    """Put a user's factors among the columns. Returns the most that rounding can cost them."""
-    slack = 0.0
+def _seat(
+    formula: tuple, user: int, units: Array, columns: Array, seat: int
+) -> tuple[float, float]:
+    """Put a user's factors among the columns. Returns the most that rounding costs, and ‖γ‖."""
+    slack = squares = 0.0
     for factor in range(len(units)):
         columns[seat // TILE, factor, seat % TILE] = scaled = (
             formula[0][user, factor] * units[factor]
         )
         slack += 0.52 * abs(scaled)
-    return slack
+        squares += formula[0][user, factor] ** 2
+    return slack, np.sqrt(squares)
 
 
 @helper
@@ -115,6 +124,7 @@ def _scan(
     chunks: Array,
     units: Array,
     bias: Array,
+    ceilings: Array,
     formula: tuple,
     users: Array,
     starts: Array,
@@ -131,17 +141,27 @@ def _scan(
     n, factors, alone, is_chance = places.shape[1], len(units), last - first == 1, len(raters) > 0
     marks, found = np.zeros(len(eligible), np.uint64), np.empty((TILE, LANES), f32)
     columns = np.zeros((1 if alone else GROUP // TILE, factors, TILE), f32)
-    slacks, bars = np.empty(GROUP), np.empty(GROUP, f32)
+    slacks, lengths, bars = np.empty(GROUP), np.empty(GROUP), np.empty(GROUP, f32)
     for base in range(first, last, GROUP):
         size = min(GROUP, last - base)
         for seat in range(size):
-            slacks[seat] = _seat(formula, users[base + seat], units, columns, seat)
+            slacks[seat], lengths[seat] = _seat(formula, users[base + seat], units, columns, seat)
             bars[seat] = -np.inf
             clear_heap(places, scores, base + seat)
             for entry in range(starts[base + seat], starts[base + seat + 1]):
                 marks[rated[entry]] |= unsigned(1) << unsigned(seat)
+        hoping = -1  # a bit for each tile of users whose lists could still change
         for chunk in range(0, len(chunks), TILE if alone else 1):
+            if chunk % CHECK_EVERY == 0:
+                hoping = 0
+                for seat in range(size):
+                    most = ceilings[chunk, 0] + ceilings[chunk, 1] * lengths[seat]
+                    hoping |= (most > bars[seat]) << (seat // TILE)
+                if not hoping:
+                    break
             for start in range(0, size, TILE):
+                if not (hoping >> (start // TILE)) & 1:
+                    continue
                 tile, at = load_tile(bias, chunk * LANES, LANES * alone), chunk * factors * LANES
                 if alone:
                     for factor in range(factors):

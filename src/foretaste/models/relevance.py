@@ -38,15 +38,15 @@ class Relevance:
         cls, by_user: Rows, item_counts: Array, form: FactorForm, every: int = 1
     ) -> "Relevance":
         """Given `every`, only the rows of every so-manyth user are filled."""
+        if (every := every if every > 1 else -(-len(by_user.values) // MOST_RATINGS)) > 1:
+            by_user = by_user.take(np.arange(0, by_user.n_rows, every))
         n = len(by_user.values)
         sample = np.arange(0, n, max(n // SAMPLED_RESIDUALS, 1))
-        users = (np.searchsorted(by_user.starts, sample, side="right") - 1).astype(np.int32)
+        users = every * (np.searchsorted(by_user.starts, sample, side="right") - 1).astype(np.int32)
         values = by_user.values[sample].astype(np.float64)
         residuals = values - form.score(users, by_user.partners[sample].view(np.int32))[0]
         spread = float(values.std()) or 1.0
         deviation = max(float(residuals.std()), spread / 4)
-        if (every := every if every > 1 else -(-n // MOST_RATINGS)) > 1:
-            by_user = by_user.take(np.arange(0, by_user.n_rows, every))
         # Few users support few tastes: at full rank the SVD would only repeat what each has rated.
         rank = int(np.clip(0.6 * np.sqrt(min(by_user.n_rows, len(item_counts))), 1, MOST_RANK))
         by_item = transpose(by_user.with_values(by_user.partners), len(item_counts))

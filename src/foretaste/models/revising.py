@@ -8,7 +8,7 @@ import numpy as np
 from foretaste.data.ids import UNKNOWN, Ids
 from foretaste.data.ratings import Ratings
 from foretaste.errors import ForetasteError
-from foretaste.kernels.grouping import Rows, starts_from
+from foretaste.kernels.grouping import Rows, count_keys, starts_from
 from foretaste.kernels.jit import Array
 from foretaste.models.fitted import Fitted
 from foretaste.models.predicting import is_one
@@ -38,7 +38,7 @@ def updated(fitted: Fitted, new: Ratings) -> Fitted:
         fitted,
         ids=ids,
         scorer=fitted.scorer.revised(Revision(sources, touched, before, after)),
-        counts=(after.counts, np.bincount(after.partners, minlength=len(ids[ITEMS]))),
+        counts=(after.counts, count_keys(after.partners, len(ids[ITEMS]))),
         ratings=after,
         built_relevance=None,
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from foretaste.data.ids import Ids
-from foretaste.kernels.grouping import Rows, starts_from
+from foretaste.kernels.grouping import Rows, count_keys, starts_from
 from foretaste.kernels.jit import Array
 from foretaste.models.archive import Archive, require
 from foretaste.models.fitted import Fitted
@@ -85,13 +85,15 @@ def _ratings(
         least=scale[0] - slack,
         below=scale[1] + slack,
     )
-    counted = np.bincount(items, minlength=n_items)
-    require((counted == item_counts).all(), "items.counts does not match the ratings")
     # Kernels size their buffers on no user rating an item twice.
-    rising = np.append(items[1:] > items[:-1], True)
+    rising = np.ones(len(items), np.bool_)
+    np.greater(items[1:], items[:-1], out=rising[:-1])
     rising[starts[1:][user_counts > 0] - 1] = True
     require(rising.all(), "a user's ratings are out of order")
-    return Rows(starts, items.astype(np.uint32, copy=False), values)
+    items = items.astype(np.uint32, copy=False)
+    counted = count_keys(items, n_items)
+    require((counted == item_counts).all(), "items.counts does not match the ratings")
+    return Rows(starts, items, values)
 
 
 def _packed(values: Array) -> Array:

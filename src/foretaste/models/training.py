@@ -37,7 +37,10 @@ class Training(ABC):
     def solve(
         self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
     ) -> float:
-        """Do `solve_rows` for the whole side. Returns the sum of squared errors afterwards."""
+        """Do `solve_rows` for the whole side. Returns the sum of squared errors afterwards.
+
+        Once factors have been passed in, nothing but this may change them.
+        """
 
     @abstractmethod
     def squared_error(self, users: Layer, items: Layer) -> float: ...

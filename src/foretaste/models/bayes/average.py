@@ -71,6 +71,7 @@ class Average:
     def rows(self) -> tuple[float, list[Array]]:
         """The mean and each side's (γ, β), with what all of a row's ratings share moved into β."""
         shares = [side.counts / side.counts.sum() for side in self.chain.sides]
+        self._block.clear()
         centres = [
             share.astype(f32) @ stack for share, stack in zip(shares, self._stacks, strict=True)
         ]

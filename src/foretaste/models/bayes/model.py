@@ -30,6 +30,7 @@ MOST_FACTORS = 255
 FEWEST_SWEEPS, MOST_SWEEPS = 50, 300
 WORK = 2.2e10  # what `auto` spends between those two, in the units of `_work_per_sweep`
 BLOCK = 5
+MANY_UNKNOWNS = 30_000_000
 # `auto` stops once further sweeps could lower the squared error by only about this share.
 SETTLED = 2e-4
 
@@ -62,7 +63,7 @@ class BayesianFactors(Model):
     def _fit_with(self, ratings: Ratings, attributes: Described) -> Fitted:
         factors = _usual_factors(ratings) if is_auto(self.factors) else int(self.factors)
         rows = ratings.n_users + ratings.n_items
-        needed = 64 * rows * padded(factors + 1) + 32 * len(ratings)
+        needed = 80 * rows * padded(factors + 1) + 32 * len(ratings)
         check_memory(needed, f"Sampling {factors} factors for {rows:,} users and items")
         # Ids that have attributes but no ratings join after the chain has run.
         ids, traits, rated = [], [], []
@@ -122,6 +123,9 @@ def _usual_factors(ratings: Ratings) -> int:
     """More where rows have more ratings. With the bias they fill whole vectors."""
     per_row = len(ratings) / (ratings.n_users + ratings.n_items)
     size = 16 if per_row < 6 else 32 if per_row < 50 else 64
+    if size > per_row and size * (ratings.n_users + ratings.n_items) > MANY_UNKNOWNS:
+        size //= 2  # more unknowns than ratings gain little, and here they would cost gigabytes
+    size = max(size, 16)
     return min(size, padded(max(min(ratings.n_users, ratings.n_items) // 4, 1))) - 1
 
 

@@ -1,0 +1,127 @@
+"""Every feature of every model, through Python, the shell and HTTP."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import foretaste as ft
+from benchmarks.contenders.ours import COMMAND
+from benchmarks.harness import splits
+from benchmarks.harness.bench import Bench, Result
+from benchmarks.harness.generated import SETS
+from benchmarks.harness.section import Section, Table, duration
+from benchmarks.harness.timing import timed
+from benchmarks.serving import serving
+from benchmarks.shapes import INPUTS
+from foretaste.models.catalog import MODELS, from_spec
+
+ORDER = 90
+
+LISTED, UPDATED = 200, 1000
+
+METHOD = f"""
+    Default settings, on the inputs of "Other shapes of data". Most of these have no peer. Pairs are
+    up to 100,000 of the test part, lists are top 10s by relevance for {LISTED} users, `for_user`
+    includes a top 10, and an update adds up to {UPDATED:,} ratings. A time is the best of 3 calls, or
+    one call if that takes over a second. Single questions are about a user of median activity and
+    the most rated item.
+"""
+
+
+def run(bench: Bench) -> Section:
+    for name in SETS.keys() & INPUTS:
+        bench.ours(SETS[name].write)
+    rows: dict[str, list[dict[str, str]]] = {"python": [], "shell": [], "http": []}
+    for split in INPUTS:
+        for name in MODELS:
+            print(split, name, file=sys.stderr)
+            result = bench.ours(partial(everything, name, split))
+            for interface in rows.keys() & result.keys():
+                cells = {feature: duration(time) for feature, time in result[interface].items()}
+                rows[interface].append({"Input": split, "Model": f"`{name}`"} | cells)
+    tables = [
+        Table("In Python:", rows["python"]),
+        Table("In the shell, as whole processes that load the model file:", rows["shell"]),
+        Table("Over HTTP, one request at a time:", rows["http"]),
+    ]
+    return Section("Every feature", METHOD, tables)
+
+
+def everything(name: str, split: str) -> Result:
+    train, test = splits.polars_frames(split)
+    ratings, pairs, new = ft.read_ratings(train), test.head(100_000), test.head(UPDATED)
+    from_spec(name).fit(train.head(2000))  # loads the compiled code
+    fit_seconds, model = timed(from_spec(name).fit, ratings)
+    user = model.users_.tolist()[ratings.by_user.counts.argsort()[ratings.n_users // 2]]
+    item = model.items_.tolist()[ratings.item_counts.argmax()]
+    history = dict(train.filter(user=user).select("item", "rating").rows())
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "model.ft")
+        features = {
+            "Pairs": lambda: model.predict_frame(pairs),
+            "Lists": lambda: model.recommend(model.users_[:LISTED]),
+            "One list": lambda: model.recommend(user),
+            "Similar": lambda: model.similar_items(item),
+            "Explain": lambda: model.explain(user, item),
+            "`for_user`": lambda: model.for_user(history).recommend(),
+            "Update": lambda: model.update(new),
+            "Forget": lambda: model.forget(users=user),
+            "Save": lambda: model.save(file),
+            "Load": lambda: ft.load(file),
+        }
+        result = {"python": {"Fit": fit_seconds} | _times(features)}
+        if name in ("item-knn", "bayes"):
+            result["shell"] = _shell(file, str(user), str(item))
+            result["http"] = _http(file, user, item, history)
+    return result
+
+
+def _shell(file: Path, user: str, item: str) -> Result:
+    def command(verb: str, *words: str) -> float:
+        whole = [*COMMAND, verb, file, *words]
+        return timed(lambda: subprocess.run(whole, check=True, capture_output=True))[0]
+
+    words = {
+        "predict": (user, item),
+        "recommend": (user,),
+        "similar": (item,),
+        "explain": (user, item),
+    }
+    return {f"`{verb}`": command(verb, *rest) for verb, rest in words.items()}
+
+
+def _http(file: Path, user: Any, item: Any, history: dict[Any, float]) -> Result:
+    def ask(route: str, **body: Any) -> None:
+        connection.request("POST", f"/v1/{route}", json.dumps(body).encode())
+        response = connection.getresponse()
+        assert response.read() and response.status == 200
+
+    with serving(file) as (_, url):
+        connection = HTTPConnection(url.removeprefix("http://"))
+        return _times(
+            {
+                "One pair": partial(ask, "predict", pairs=[{"user": user, "item": item}]),
+                "10,000 pairs": partial(
+                    ask, "predict", pairs=[{"user": user, "item": item}] * 10_000
+                ),
+                "List": partial(ask, "recommend", user=user),
+                "List from ratings": partial(ask, "recommend", ratings=history),
+                "Similar": partial(ask, "similar", item=item),
+                "Explain": partial(ask, "explain", user=user, item=item),
+                "Search": partial(ask, "search", text=str(item)),
+            }
+        )
+
+
+def _times(features: dict[str, Callable[[], Any]]) -> Result:
+    def quickest(work: Callable[[], Any]) -> float:
+        first = timed(work)[0]
+        return first if first > 1 else min(timed(work)[0] for _ in range(2))
+
+    return {name: quickest(work) for name, work in features.items()}
