@@ -28,8 +28,8 @@ LISTED, UPDATED = 200, 1000
 METHOD = f"""
     Default settings, on the inputs of "Other shapes of data". Most of these have no peer. Pairs are
     up to 100,000 of the test part, lists are top 10s by relevance for {LISTED} users, `for_user`
-    includes a top 10, and an update adds up to {UPDATED:,} ratings. A time is the best of 3 calls, or
-    one call if that takes over a second. Single questions are about a user of median activity and
+    includes a top 10, and an update adds up to {UPDATED:,} ratings. A time is the best of 3 calls,
+    or one call if that takes over 3 s. Single questions are about a user of median activity and
     the most rated item.
 """
 
@@ -122,6 +122,6 @@ def _http(file: Path, user: Any, item: Any, history: dict[Any, float]) -> Result
 def _times(features: dict[str, Callable[[], Any]]) -> Result:
     def quickest(work: Callable[[], Any]) -> float:
         first = timed(work)[0]
-        return first if first > 1 else min(timed(work)[0] for _ in range(2))
+        return first if first > 3 else min(timed(work)[0] for _ in range(2))
 
     return {name: quickest(work) for name, work in features.items()}

@@ -87,7 +87,7 @@ def test_parts_share_one_header_and_one_type_of_id(client, tmp_path):
 
 
 def test_bad_input_is_named(client, parts, table):
-    with pytest.raises(ft.ForetasteError, match="again. Repeated rows: 300"):
+    with pytest.raises(ft.ForetasteError, match=r"again\. Repeated rows: 300"):
         cluster.read_ratings(parts, duplicates="error")
     with pytest.raises(ft.ForetasteError, match="no such file"):
         cluster.read_ratings("absent-*.parquet")

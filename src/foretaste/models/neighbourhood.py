@@ -55,7 +55,8 @@ class Neighbourhood(Scorer):
     ballot: Ballot
     means: Array  # of the items that vote
     target_means: Array
-    stored: Stored | None = None  # filled by a fit, or else by the first large request
+    stored: Stored | None = None  # filled by a fit, or else once enough has been asked
+    pairs_asked: int = 0
 
     @classmethod
     def of(cls, rules: Rules, baseline: FactorForm, by_user: Rows) -> Self:
@@ -132,7 +133,8 @@ class Neighbourhood(Scorer):
         return is_open & (upper >= np.partition(lower, -n)[:, -n, None] - f32(rounding))
 
     def _stored_for(self, n_pairs: int) -> Stored:
-        if self.stored is None and n_pairs >= self.comparison.targets.n_rows:
+        self.pairs_asked += n_pairs
+        if self.stored is None and self.pairs_asked >= self.comparison.targets.n_rows:
             return self.store_similarities()
         return self.stored or NOTHING_STORED
 

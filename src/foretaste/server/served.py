@@ -11,6 +11,7 @@ from typing import Any, Self
 from foretaste.errors import ForetasteError, ForetasteWarning
 from foretaste.models.base import Model
 from foretaste.models.catalog import load
+from foretaste.models.neighbourhood import Neighbourhood
 from foretaste.server import answers, questions
 
 POLL_SECONDS = 0.2
@@ -29,6 +30,8 @@ class Served:
     def of(cls, model: Model) -> Self:
         # Replies name what was unknown, and each distinct warning would be remembered for ever.
         warnings.simplefilter("ignore", ForetasteWarning)
+        if isinstance(scorer := model.fitted.scorer, Neighbourhood) and scorer.stored is None:
+            scorer.store_similarities()
         summary = answers.summary(model)
         _rehearse(
             model, summary["example_user"], str(model.items_[model.fitted.counts[1].argmax()])
