@@ -7,7 +7,7 @@ Matrices have shape (size + 3, size, LANES) and vectors (size, LANES).
 from typing import Any
 
 from foretaste.kernels.jit import Array, helper
-from foretaste.kernels.simd import LANES, at_least, load, splat, sqrt, store
+from foretaste.kernels.simd import LANES, if_above, load, splat, sqrt, store
 
 
 @helper
@@ -33,8 +33,8 @@ def factorise(matrix: Array, n: int) -> None:
             dots, diagonal = four_dots(matrix, i, j, j), j * stride + j * LANES
             if j >= i:
                 # A pivot of I + G is at least 1, whatever rounding says.
-                pivot = at_least(1 + load(matrix, diagonal) - dots[j - i], 1)
-                store(matrix, diagonal, 1 / sqrt(pivot))
+                pivot = 1 + load(matrix, diagonal) - dots[j - i]
+                store(matrix, diagonal, 1 / sqrt(if_above(1, pivot, 1, pivot)))
             for step in range(4):
                 if j < i + step < n:
                     at = (i + step) * stride + j * LANES

@@ -7,13 +7,15 @@ import numpy as np
 from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
 from foretaste.kernels.layer import Layer, Ridge, row_spans
-from foretaste.kernels.simd import Width, load_row, store_row, total, width_of
+from foretaste.kernels.simd import LANES, Width, load_row, prefetch, store_row, total, width_of
 from foretaste.kernels.threads import over_spans
 
 BLOCK = 32  # ratings between the two halves of a product; their rows stay in the nearest cache
 # On standardised ratings a bias curves several times as sharply as the factors do. Scaling its
 # direction down evens them out, so that few steps suffice.
 BIAS_SCALE = 0.25
+# Rows of a matrix with more elements than this are asked for some ratings ahead of their use.
+CACHED, AHEAD = 1_000_000, 12
 
 
 def improve_rows(rows: Rows, other: Layer, ridge: Ridge, steps: int, own: Layer) -> Array:
@@ -39,11 +41,16 @@ def _normal_product(
     """With d = X (vector, bias), less the targets if asked: X'd in two parts, and d·d."""
     starts, partners, values = rows
     factors, offsets = other
+    far = factors.size > CACHED and (from_targets or starts[row + 1] - starts[row] > 1000)
     product, bias_product, squares = vector * 0, f32(0), 0.0
     for first in range(starts[row], starts[row + 1], BLOCK):
         start, n = unsigned(first), unsigned(min(BLOCK, starts[row + 1] - first))
         block_squares = f32(0)
         for place in range(n):
+            if far:
+                soon = np.int64(partners[min(first + np.int64(place) + AHEAD, len(partners) - 1)])
+                for piece in range(len(width)):
+                    prefetch(factors, (soon * len(width) + piece) * LANES)
             partner = partners[start + place]
             d = total(vector * load_row(factors, partner, width)) + bias
             if from_targets:

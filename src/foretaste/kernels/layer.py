@@ -17,7 +17,7 @@ from foretaste.kernels.simd import (
     width_of,
     zeros,
 )
-from foretaste.kernels.threads import Span, even_spans, over_spans, weighted_spans
+from foretaste.kernels.threads import Span, even_spans, fixed_spans, over_spans, weighted_spans
 
 
 class Layer(NamedTuple):
@@ -74,6 +74,27 @@ def squared_errors(rows: Rows, own: Layer, other: Layer, residuals: Array | None
     spans = row_spans(rows, 1 + own.factors.shape[1] / 24)
     over_spans(_squared_errors, spans, rows, own, other, width_of(own.factors), residuals, out)
     return out
+
+
+def penalty(layer: Layer, ridge: Ridge) -> float:
+    """Σ ridge_γ ‖γ‖² + ridge_β β², summed in an order that the threads don't change."""
+    spans = fixed_spans(len(layer.bias), 1_000_000 // layer.factors.shape[1])
+    return sum(over_spans(_penalty, spans, *layer, *ridge))
+
+
+@kernel
+def _penalty(
+    first: int, last: int, factors: Array, bias: Array, ridge: Array, bias_ridge: Array
+) -> float:
+    width, summed = factors.shape[1], 0.0
+    for row in range(first, last):
+        squares = splat(0)
+        for at in range(row * width, (row + 1) * width, LANES):
+            squares += load(factors, at) * load(factors, at)
+        summed += ridge[row] * total(squares)
+        if len(bias_ridge):
+            summed += bias_ridge[row] * bias[row] * bias[row]
+    return summed
 
 
 @helper

@@ -7,10 +7,10 @@ import numpy as np
 from foretaste.kernels.grouping import Rows, starts_from
 from foretaste.kernels.jit import Array, f32, kernel, unsigned
 from foretaste.kernels.layer import Layer, Ridge
-from foretaste.kernels.simd import Width, load_row, store_row, total, width_of
+from foretaste.kernels.simd import LANES, Width, load_row, prefetch, store_row, total, width_of
 from foretaste.kernels.threads import run_all
 
-RATINGS_PER_BLOCK = 50_000
+WORK_PER_BLOCK = 4_000_000  # a rating costs its factors, and as much as 32 more
 MOST_BANDS = 32
 # Dot products are taken this many ratings ahead of their updates, which hides their latency.
 AHEAD = 4
@@ -23,9 +23,10 @@ class Grid(NamedTuple):
     item_cuts: list[int]
 
 
-def make_grid(user_counts: Array, item_counts: Array) -> Grid:
+def make_grid(user_counts: Array, item_counts: Array, factors: int) -> Grid:
     n = int(user_counts.sum())
-    bands = min(2 ** max(int(np.log2(n / RATINGS_PER_BLOCK) / 2), 0), MOST_BANDS)
+    blocks = n * (factors + 32) / WORK_PER_BLOCK
+    bands = min(2 ** max(int(np.log2(blocks) / 2), 0), MOST_BANDS)
     return Grid(
         *(
             [*np.searchsorted(starts_from(counts), np.arange(bands) * n // bands), len(counts)]
@@ -44,11 +45,7 @@ def run_epoch(
     offset: float,
 ) -> float:
     """Visit every rating once, and sum the squared errors met. A decay is a penalty per rating."""
-    # Dividing by 1 + step · decay shrinks as the gradient would, but cannot overshoot zero.
-    keeps = [
-        np.stack([1 / (1 + f32(step) * factors), 1 / (1 + f32(bias_step) * bias)], axis=1)
-        for factors, bias in decays
-    ]
+    keeps = [_keeps(*decay, f32(step), f32(bias_step)) for decay in decays]
     bands, cursors = len(grid.user_cuts) - 1, by_user.starts[:-1].copy()
     numbers = f32(step), f32(bias_step), f32(offset)
     shared = by_user, cursors, *layers, *keeps, *numbers, width_of(layers[0].factors)
@@ -60,6 +57,16 @@ def run_epoch(
         ]
         squares += sum(run_all(_descend, jobs))
     return squares
+
+
+@kernel
+def _keeps(decay: Array, bias_decay: Array, step: float, bias_step: float) -> Array:
+    """Dividing by 1 + step · decay shrinks as the gradient would, but cannot overshoot zero."""
+    keeps, one = np.empty((len(decay), 2), f32), f32(1)
+    for row in range(len(decay)):
+        keeps[row, 0] = one / (one + step * decay[row])
+        keeps[row, 1] = one / (one + bias_step * bias_decay[row])
+    return keeps
 
 
 @kernel
@@ -85,6 +92,11 @@ def _descend(
     products = np.empty(AHEAD, f32)
     one, squares = unsigned(1), 0.0
     for u in range(unsigned(first_user), unsigned(last_user)):
+        # A block holds a short run of each user's ratings, too short for the processor to foresee.
+        soon = cursors[min(np.int64(u) + 2, last_user - 1)]
+        for at in range(soon, soon + 3 * LANES, LANES):
+            prefetch(items, at)
+            prefetch(values, at)
         entry, end = unsigned(cursors[u] if first_item else starts[u]), unsigned(starts[u + one])
         while entry < end and items[entry] < first_item:
             entry += one

@@ -8,6 +8,7 @@ loaded from int8.
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ TILE = 8 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features(
 Width = tuple[int, ...]
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_PIECE = ir.VectorType(_FLOAT, LANES)
 
 
 def padded(n: int) -> int:
@@ -62,8 +64,10 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
+    """An array of pieces. Left whole, a width that is no power of two can compile very badly."""
+
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, ir.VectorType(_FLOAT, kind.lanes))
+        super().__init__(manager, kind, ir.ArrayType(_PIECE, kind.lanes // LANES))
 
 
 def _operation(result: Callable[..., Any]) -> Callable[..., Any]:
@@ -87,7 +91,7 @@ def _operation(result: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_safe(array: Any) -> bool:
-    return array.dtype in (types.float32, types.int8) and array.layout == "C"
+    return array.dtype in (types.float32, types.int8, types.uint32) and array.layout == "C"
 
 
 class _Emitter:
@@ -102,9 +106,9 @@ class _Emitter:
     def step(self, offset: Any, stride: Any, times: int) -> Any:
         return self.builder.add(offset, self.builder.mul(stride, stride.type(times)))
 
-    def address(self, array: Any, offset: Any, lanes: int) -> Any:
+    def address(self, array: Any, offset: Any, lanes: int, checked: bool = True) -> Any:
         parts = self.context.make_array(array[1])(self.context, self.builder, array[0])
-        if self.context.enable_boundscheck:
+        if checked and self.context.enable_boundscheck:
             for end in offset, self.builder.add(offset, offset.type(lanes - 1)):
                 cgutils.do_boundscheck(self.context, self.builder, end, parts.nitems)
         element = parts.data.type.pointee
@@ -112,25 +116,33 @@ class _Emitter:
         return self.builder.bitcast(self.builder.gep(parts.data, [offset]), pointee.as_pointer())
 
     def load(self, array: Any, offset: Any, lanes: int = LANES) -> Any:
+        """One piece, or one number."""
         if array[1].dtype == types.float32:
             return self.builder.load(self.address(array, offset, lanes), align=4)
-        whole = self.builder.load(self.address(array, offset, lanes), align=1)
-        return self.builder.sitofp(whole, ir.VectorType(_FLOAT, lanes))
+        return self.builder.sitofp(
+            self.builder.load(self.address(array, offset, lanes), align=1), _PIECE
+        )
 
     def store(self, array: Any, offset: Any, vector: Any) -> None:
-        self.builder.store(vector, self.address(array, offset, vector.type.count), align=4)
+        for number, piece in enumerate(cgutils.unpack_tuple(self.builder, vector)):
+            at = self.step(offset, offset.type(LANES), number)
+            self.builder.store(piece, self.address(array, at, LANES), align=4)
 
-    def vector(self, operand: Any, lanes: int) -> Any:
+    def pieces(self, operand: Any, n: int = 1) -> list[Any]:
+        """Those of a vector, or n that repeat a number."""
         if isinstance(operand[1], Vector):
-            return operand[0]
+            return cgutils.unpack_tuple(self.builder, operand[0])
         number = self.context.cast(self.builder, *operand, types.float32)
-        blank = ir.VectorType(_FLOAT, lanes)(ir.Undefined)
-        return self.shuffle(self.builder.insert_element(blank, number, _INT(0)), [0] * lanes)
+        first = self.builder.insert_element(_PIECE(ir.Undefined), number, _INT(0))
+        return [self.builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))] * n
 
-    def shuffle(self, vector: Any, lanes: Any) -> Any:
-        return self.builder.shuffle_vector(
-            vector, vector, ir.VectorType(_INT, len(lanes))([*lanes])
-        )
+    def pack(self, *values: Any) -> Any:
+        return cgutils.pack_array(self.builder, values)
+
+    def multiply_add(self, vector: Any, left: Any, right: Any) -> Any:
+        """A one-piece vector, plus the product of two pieces."""
+        [before] = cgutils.unpack_tuple(self.builder, vector)
+        return self.pack(self.arithmetic("fadd", before, self.arithmetic("fmul", left, right)))
 
     def arithmetic(self, name: str, left: Any, right: Any) -> Any:
         # Contraction fuses a multiply with an add, and allows no other reordering.
@@ -148,22 +160,22 @@ _TILE = types.UniTuple(_VECTOR, TILE)
 
 @_operation(lambda *_: _VECTOR)
 def splat(emit: _Emitter, number: Any) -> Any:
-    return emit.vector(number, LANES)
+    return emit.pack(*emit.pieces(number))
 
 
 @_operation(lambda *_: _VECTOR)
 def load(emit: _Emitter, array: Any, offset: Any) -> Any:
-    return emit.load(array, emit.index(offset))
+    return emit.pack(emit.load(array, emit.index(offset)))
 
 
 @_operation(lambda *_: _VECTOR)
 def load_strided(emit: _Emitter, array: Any, offset: Any, stride: Any) -> Any:
     """Lane l is the element at offset + l * stride."""
-    vector = ir.VectorType(_FLOAT, LANES)(ir.Undefined)
+    piece = _PIECE(ir.Undefined)
     for lane in range(LANES):
         element = emit.load(array, emit.step(emit.index(offset), emit.index(stride), lane), 1)
-        vector = emit.builder.insert_element(vector, element, _INT(lane))
-    return vector
+        piece = emit.builder.insert_element(piece, element, _INT(lane))
+    return emit.pack(piece)
 
 
 @_operation(lambda *_: types.void)
@@ -173,8 +185,11 @@ def store(emit: _Emitter, array: Any, offset: Any, vector: Any) -> None:
 
 @_operation(lambda matrix, row, width: Vector(LANES * len(width)))
 def load_row(emit: _Emitter, matrix: Any, row: Any, width: Any) -> Any:
-    lanes, index = LANES * len(width[1]), emit.index(row)
-    return emit.load(matrix, emit.builder.mul(index, index.type(lanes)), lanes)
+    n, index = len(width[1]), emit.index(row)
+    start = emit.builder.mul(index, index.type(n * LANES))
+    return emit.pack(
+        *(emit.load(matrix, emit.step(start, start.type(LANES), at)) for at in range(n))
+    )
 
 
 @_operation(lambda *_: types.void)
@@ -183,39 +198,40 @@ def store_row(emit: _Emitter, matrix: Any, row: Any, vector: Any) -> None:
     emit.store(matrix, emit.builder.mul(index, index.type(vector[1].lanes)), vector[0])
 
 
+@_operation(lambda *_: types.void)
+def prefetch(emit: _Emitter, array: Any, offset: Any) -> None:
+    """Start fetching an element's cache line. An offset past the end does no harm."""
+    address = emit.address(array, emit.index(offset), 1, checked=False)
+    pointer = emit.builder.bitcast(address, cgutils.voidptr_t)
+    emit.call("llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(3), _INT(1))
+
+
 @_operation(lambda *_: types.float32)
 def total(emit: _Emitter, vector: Any) -> Any:
     """The sum of the lanes."""
-    starts = range(0, vector[1].lanes, LANES)
-    folded, *rest = (emit.shuffle(vector[0], range(start, start + LANES)) for start in starts)
-    for part in rest:
-        folded = emit.arithmetic("fadd", folded, part)
+    folded, *rest = emit.pieces(vector)
+    for piece in rest:
+        folded = emit.arithmetic("fadd", folded, piece)
     name = f"llvm.vector.reduce.fadd.v{LANES}f32"
     return emit.call(name, _FLOAT, _FLOAT(-0.0), folded, fastmath=("reassoc",))
 
 
-@_operation(lambda vector: vector)
+@_operation(lambda *_: _VECTOR)
 def sqrt(emit: _Emitter, vector: Any) -> Any:
-    return emit.call(f"llvm.sqrt.v{vector[1].lanes}f32", vector[0].type, vector[0])
+    return emit.pack(emit.call(f"llvm.sqrt.v{LANES}f32", _PIECE, *emit.pieces(vector)))
 
 
-@_operation(lambda vector, _: vector)
-def at_least(emit: _Emitter, vector: Any, floor: Any) -> Any:
-    floors = emit.vector(floor, vector[1].lanes)
-    return emit.builder.select(emit.builder.fcmp_ordered("<", vector[0], floors), floors, vector[0])
-
-
-@_operation(lambda vector, *_: vector)
-def if_above(emit: _Emitter, vector: Any, threshold: Any, then: Any, otherwise: Any) -> Any:
-    """Lane by lane, `then if vector > threshold else otherwise`."""
-    limit, *choices = (emit.vector(each, vector[1].lanes) for each in (threshold, then, otherwise))
-    return emit.builder.select(emit.builder.fcmp_ordered(">", vector[0], limit), *choices)
+@_operation(lambda *_: _VECTOR)
+def if_above(emit: _Emitter, *operands: Any) -> Any:
+    """Lane by lane, `c if a > b else d` for the operands a, b, c and d."""
+    [a], [b], [c], [d] = map(emit.pieces, operands)
+    return emit.pack(emit.builder.select(emit.builder.fcmp_ordered(">", a, b), c, d))
 
 
 @_operation(lambda *_: types.uint32)
 def lanes_above(emit: _Emitter, vector: Any, threshold: Any) -> Any:
     """A bit for each lane that exceeds the threshold."""
-    above = emit.builder.fcmp_ordered(">", vector[0], emit.vector(threshold, LANES))
+    above = emit.builder.fcmp_ordered(">", *emit.pieces(vector), *emit.pieces(threshold))
     return emit.builder.zext(emit.builder.bitcast(above, ir.IntType(LANES)), _INT)
 
 
@@ -232,7 +248,7 @@ def lowest_bit(emit: _Emitter, bits: Any) -> Any:
 @_operation(lambda *_: _TILE)
 def load_tile(emit: _Emitter, array: Any, offset: Any, stride: Any) -> Any:
     offsets = (emit.step(emit.index(offset), emit.index(stride), row) for row in range(TILE))
-    return cgutils.pack_array(emit.builder, [emit.load(array, at) for at in offsets])
+    return emit.pack(*(emit.pack(emit.load(array, at)) for at in offsets))
 
 
 @_operation(lambda *_: types.void)
@@ -247,9 +263,10 @@ def add_outer(emit: _Emitter, tile: Any, array: Any, offset: Any, vector: Any) -
     start, rows = emit.index(offset), []
     for row, before in enumerate(cgutils.unpack_tuple(emit.builder, tile[0])):
         number = emit.load(array, emit.builder.add(start, start.type(row)), 1)
-        product = emit.arithmetic("fmul", emit.vector((number, types.float32), LANES), vector[0])
-        rows.append(emit.arithmetic("fadd", before, product))
-    return cgutils.pack_array(emit.builder, rows)
+        rows.append(
+            emit.multiply_add(before, *emit.pieces((number, types.float32)), *emit.pieces(vector))
+        )
+    return emit.pack(*rows)
 
 
 @_operation(lambda *_: _TILE)
@@ -258,9 +275,8 @@ def add_scaled(emit: _Emitter, tile: Any, array: Any, offset: Any, stride: Any, 
     rows = []
     for row, before in enumerate(cgutils.unpack_tuple(emit.builder, tile[0])):
         vector = emit.load(array, emit.step(emit.index(offset), emit.index(stride), row))
-        product = emit.arithmetic("fmul", emit.vector(number, LANES), vector)
-        rows.append(emit.arithmetic("fadd", before, product))
-    return cgutils.pack_array(emit.builder, rows)
+        rows.append(emit.multiply_add(before, *emit.pieces(number), vector))
+    return emit.pack(*rows)
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
@@ -270,9 +286,9 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
         return kind if isinstance(kind, Vector) else None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit, lanes = _Emitter(context, builder), signature.return_type.lanes
-        operands = zip(values, signature.args, strict=True)
-        return emit.arithmetic(instruction, *(emit.vector(each, lanes) for each in operands))
+        emit, n = _Emitter(context, builder), signature.return_type.lanes // LANES
+        left, right = (emit.pieces(each, n) for each in zip(values, signature.args, strict=True))
+        return emit.pack(*map(partial(emit.arithmetic, instruction), left, right))
 
     type_callable(function)(lambda _: typer)
     for kinds in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):

@@ -48,7 +48,9 @@ def moments(rows: Rows, n_partners: int, centre: float) -> tuple[Array, Array, A
 def _parts(rows: Rows, n_partners: int) -> list[Span]:
     """Spans that depend on the data alone, since each gets its own partial sums."""
     n = len(rows.partners)
-    parts = 2 ** int(np.log2(np.clip(n // (ENTRIES_PER_PART + 4 * n_partners), 1, MOST_PARTS)))
+    if (room := min(n // (ENTRIES_PER_PART + 4 * n_partners), MOST_PARTS)) < 2:
+        return [(0, rows.n_rows)]
+    parts = 2 ** (room.bit_length() - 1)
     cuts = np.searchsorted(rows.starts, np.arange(parts) * n // parts)
     return list(pairwise([*cuts.tolist(), rows.n_rows]))
 

@@ -100,7 +100,9 @@ def even_spans(n: int, work_each: float) -> list[Span]:
 
 def fixed_spans(n: int, length: int) -> list[Span]:
     """Cut `range(n)` whatever the threads, for work whose rounding depends on the cuts."""
-    tasks = 2 ** max(round(np.log2(max(n, 1) / length)), 0)
+    if n <= length:
+        return [(0, n)]
+    tasks = 2 ** round(np.log2(n / length))
     return list(pairwise(n * task // tasks for task in range(tasks + 1)))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from foretaste.checks import check_choice, check_number, check_whole, is_auto
 from foretaste.data.ratings import Ratings
+from foretaste.kernels.biases import bias_terms, move_biases, recentre
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
 from foretaste.models.factor_form import FactorForm, Side
@@ -62,7 +63,7 @@ class Bias(Model):
             range(MOST_ITERATIONS if settle else int(self.iterations)), "Fitting biases"
         ):
             moved = state.alternate() if self.solver == "als" else state.descend()
-            losses.append((state.squared_error() + state.penalty()) * training.spread**2)
+            losses.append(sum(state.loss()) * training.spread**2)
             if settle and moved < SETTLED / (1 if self.solver == "als" else 10):
                 break
         users, items = (
@@ -85,7 +86,7 @@ def estimate_penalties(training: Training) -> tuple[Penalty, Penalty]:
         free = [
             (n / (n + ridge)).sum() for n, ridge in zip(training.counts, state.ridge, strict=True)
         ]
-        noise = (state.squared_error() + 1) / (max(training.n - sum(free), 0) + 1)
+        noise = (state.loss()[0] + 1) / (max(training.n - sum(free), 0) + 1)
         before = penalties
         penalties = [
             float(noise * (used + 1) / (np.square(bias).sum() + USUAL_VARIANCE))
@@ -97,16 +98,6 @@ def estimate_penalties(training: Training) -> tuple[Penalty, Penalty]:
         if np.allclose(before, penalties, rtol=0.01):
             break
     return Penalty(penalties[USERS]), Penalty(penalties[ITEMS])
-
-
-def recentre(bias: Array, ridge: Array) -> float:
-    """Move the part that the biases share into α, which costs no penalty. Returns that part.
-
-    No prediction changes, and where this has nothing left to move, α is at its optimum.
-    """
-    shared = float((bias * ridge).sum(dtype=np.float64) / ridge.sum(dtype=np.float64))
-    bias -= shared
-    return shared
 
 
 class _Biases:
@@ -122,33 +113,30 @@ class _Biases:
         """One ALS iteration. Returns the largest change."""
         moved = 0.0
         for side in ITEMS, USERS:
-            moved = max(moved, self._move(side, self._newton_step(side)))
+            moved = max(moved, self._move(side, 1.0))
+            self._share(side)
         return moved
 
     def descend(self) -> float:
         """One gradient step on all biases at once. Returns the largest change."""
-        steps = [GRADIENT_STEP * self._newton_step(side) for side in (USERS, ITEMS)]
-        return max(self._move(side, step) for side, step in enumerate(steps))
+        moved = max(self._move(side, GRADIENT_STEP) for side in (USERS, ITEMS))
+        for side in USERS, ITEMS:
+            self._share(side)
+        return moved
 
-    def squared_error(self) -> float:
-        counts, sums = self.training.counts, self.training.sums
-        users, items = self.bias[USERS] + self.offset, self.bias[ITEMS]
-        by_user = users * (counts[USERS] * users - 2 * sums[USERS] + 2 * self.partner_bias[USERS])
-        by_item = items * (counts[ITEMS] * items - 2 * sums[ITEMS])
-        return max(float(self.training.squares + by_user.sum() + by_item.sum()), 0.0)
+    def loss(self) -> tuple[float, float]:
+        """The squared error and the penalty. The users' terms hold α and the cross products."""
+        users = bias_terms(*self._arrays(USERS), self.offset, 1.0)
+        items = bias_terms(*self._arrays(ITEMS), 0.0, 0.0)
+        return max(self.training.squares + users[0] + items[0], 0.0), users[1] + items[1]
 
-    def penalty(self) -> float:
-        pairs = zip(self.ridge, self.bias, strict=True)
-        return float(sum((ridge * bias**2).sum() for ridge, bias in pairs))
+    def _move(self, side: int, share: float) -> float:
+        return move_biases(*self._arrays(side), self.offset, share)
 
-    def _newton_step(self, side: int) -> Array:
-        """Minus the gradient over the curvature, which takes each bias to its own optimum."""
-        counts = self.training.counts[side]
-        unexplained = self.training.sums[side] - counts * self.offset - self.partner_bias[side]
-        return unexplained / (counts + self.ridge[side]) - self.bias[side]
-
-    def _move(self, side: int, step: Array) -> float:
-        self.bias[side] += step
+    def _share(self, side: int) -> None:
         self.offset += recentre(self.bias[side], self.ridge[side])
         self.partner_bias[1 - side] = self.training.partner_sums(1 - side, self.bias[side])
-        return float(np.abs(step).max())
+
+    def _arrays(self, side: int) -> tuple[Array, ...]:
+        given = self.training.counts[side], self.training.sums[side], self.ridge[side]
+        return self.bias[side], self.partner_bias[side], *given

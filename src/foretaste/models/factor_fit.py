@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
+from foretaste.kernels.biases import recentre
 from foretaste.kernels.jit import f32
-from foretaste.kernels.layer import Layer, Ridge
+from foretaste.kernels.layer import Layer, Ridge, penalty
 from foretaste.kernels.sgd import make_grid, run_epoch
-from foretaste.models.bias import recentre
 from foretaste.models.priors import RidgePrior
 from foretaste.models.scorer import ITEMS, USERS
 from foretaste.models.training import LocalTraining, Training
@@ -61,16 +61,16 @@ class FactorFit:
             Ridge((factors / n).astype(f32), ((bias if self.biased else 0) / n).astype(f32))
             for (factors, bias), n in zip(self.ridges, self.training.counts, strict=True)
         )
-        shared = self.training.by_user, make_grid(*self.training.counts), (users, items)
+        shared = self.training.by_user, make_grid(*self.training.counts, self.factors), (users, items)
         for epoch in track(range(len(steps)), "Fitting factors"):
             step, bias_step = steps[epoch][0], steps[epoch][1] * self.biased
             error = run_epoch(*shared, (user_decay, item_decay), step, bias_step, self.offset)
-            with np.errstate(all="ignore"):
-                for side in USERS, ITEMS:
-                    self._recentre(side)
-                if epoch == len(steps) - 1:
+            for side in USERS, ITEMS:
+                self._recentre(side)
+            if epoch == len(steps) - 1:
+                with np.errstate(all="ignore"):
                     error = self.training.squared_error(users, self.shifted(ITEMS))
-                self.losses.append(error + self._penalty())
+            self.losses.append(error + self._penalty())
             if self.diverged:
                 return
 
@@ -98,12 +98,7 @@ class FactorFit:
             self.offset += recentre(self.layers[side].bias, self.ridges[side].bias)
 
     def _penalty(self) -> float:
-        penalty = 0.0
-        for (factors, bias), ridge in zip(self.layers, self.ridges, strict=True):
-            penalty += (ridge.factors * np.einsum("rf,rf->r", factors, factors)).sum(dtype=float)
-            if self.biased:
-                penalty += (ridge.bias * bias * bias).sum(dtype=float)
-        return float(penalty)
+        return sum(map(penalty, self.layers, self.ridges))
 
     def _settled(self) -> bool:
         enough = len(self.losses) >= SEARCH_ITERATIONS
