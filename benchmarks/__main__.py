@@ -45,7 +45,7 @@ def main() -> None:
     if options.pop("page_only"):
         return page.build(list(suites))
     if not DATA.is_dir():
-        sys.exit(f"The real ratings are not in {DATA}. Set FORETASTE_DATA to their folder.")
+        sys.exit(f"The real ratings are not in {DATA}. Set FORETASTE_BENCH_DATA to their folder.")
 
     failed = []
     for name, jobs in selected.items():

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from benchmarks import ROOT
 from benchmarks.harness.generated import SETS
 
-DATA = Path(os.environ.get("FORETASTE_DATA") or ROOT.parent / "shared" / "data")
+DATA = Path(os.environ.get("FORETASTE_BENCH_DATA") or ROOT.parent / "shared" / "data")
 CSV_FILES = ROOT / "build" / "train.csv", ROOT / "build" / "test.csv"
 
 TIMED_SPLIT = "ml-1m"

@@ -69,7 +69,7 @@ def test_an_epoch_matches_numpy(random, factors, bands):
 @given(randoms, st.integers(1, 3000))
 def test_the_grid_covers_every_row_once(random, most):
     counts = random.integers(1, most + 1, 2000)
-    grid = make_grid(counts, counts[::-1])
+    grid = make_grid(counts, counts[::-1], 64)
     assert len(grid.user_cuts) == len(grid.item_cuts)
     for cuts in grid:
         assert cuts[0] == 0 and cuts[-1] == 2000 and list(cuts) == sorted(cuts)

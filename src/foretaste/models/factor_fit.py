@@ -61,7 +61,8 @@ class FactorFit:
             Ridge((factors / n).astype(f32), ((bias if self.biased else 0) / n).astype(f32))
             for (factors, bias), n in zip(self.ridges, self.training.counts, strict=True)
         )
-        shared = self.training.by_user, make_grid(*self.training.counts, self.factors), (users, items)
+        grid = make_grid(self.training.counts[USERS], self.training.counts[ITEMS], self.factors)
+        shared = self.training.by_user, grid, (users, items)
         for epoch in track(range(len(steps)), "Fitting factors"):
             step, bias_step = steps[epoch][0], steps[epoch][1] * self.biased
             error = run_epoch(*shared, (user_decay, item_decay), step, bias_step, self.offset)
