@@ -48,7 +48,8 @@ def _normal_product(
         block_squares = f32(0)
         for place in range(n):
             if far:
-                soon = np.int64(partners[min(first + np.int64(place) + AHEAD, len(partners) - 1)])
+                later = np.minimum(first + np.int64(place) + AHEAD, len(partners) - 1)
+                soon = np.int64(partners[later])
                 for piece in range(len(width)):
                     prefetch(factors, (soon * len(width) + piece) * LANES)
             partner = partners[start + place]

@@ -93,7 +93,7 @@ def _descend(
     one, squares = unsigned(1), 0.0
     for u in range(unsigned(first_user), unsigned(last_user)):
         # A block holds a short run of each user's ratings, too short for the processor to foresee.
-        soon = cursors[min(np.int64(u) + 2, last_user - 1)]
+        soon = cursors[np.minimum(np.int64(u) + 2, last_user - 1)]
         for at in range(soon, soon + 3 * LANES, LANES):
             prefetch(items, at)
             prefetch(values, at)

@@ -275,7 +275,7 @@ def add_scaled(emit: _Emitter, tile: Any, array: Any, offset: Any, stride: Any, 
     rows = []
     for row, before in enumerate(cgutils.unpack_tuple(emit.builder, tile[0])):
         vector = emit.load(array, emit.step(emit.index(offset), emit.index(stride), row))
-        rows.append(emit.multiply_add(before, *emit.pieces(number), vector))
+        rows.append(emit.multiply_add(before, emit.pieces(number)[0], vector))
     return emit.pack(*rows)
 
 
