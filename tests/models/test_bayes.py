@@ -141,6 +141,13 @@ def test_an_id_known_only_by_its_attributes_is_predicted_from_them(side, kind, r
     assert (informed.predict_frame(test)["basis"] == "model").all()
 
 
+def test_a_newcomers_ratings_explain_all_of_their_factors(fitted):
+    model = fitted("bayes")
+    guest = model.for_user(dict(zip(model.items_[:6], [5, 1, 4, 2, 5, 3], strict=True)))
+    remainder = guest.explain(model.items_[9]).filter(term="remainder")["contribution"]
+    assert abs(remainder.item()) < 1e-4
+
+
 def test_titles_are_labels_and_not_features(fitted, train):
     titles = pl.DataFrame({"item": train.items.values, "title": "The same title"})
     model, pairs = ft.BayesianFactors().fit(train, items=titles), every_pair(fitted("bayes"))

@@ -139,7 +139,8 @@ class FactorForm(Scorer):
     def newcomer(self, history: Rows) -> Self:
         user_side, item_side = self.sides
         solved = self._solve(USERS, self.standardised(history), np.array([-1]))
-        return replace(self, sides=(Side(solved, self.factors, user_side.prior), item_side))
+        own = Side(solved, self.factors, user_side.prior.for_newcomer())
+        return replace(self, sides=(own, item_side))
 
     def revised(self, revision: Revision) -> Self:
         """Each touched row moves by as much as its solve does, so it keeps what else it knew."""

@@ -57,6 +57,10 @@ class Prior(ABC):
         """The prior after renumbering. The arrays give each row's old number."""
         return self
 
+    def for_newcomer(self) -> Self:
+        """The prior of a side whose only row, 0, is someone new."""
+        return self
+
     @abstractmethod
     def store(self, archive: Archive) -> None: ...
 

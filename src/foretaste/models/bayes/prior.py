@@ -77,6 +77,9 @@ class GaussianPrior(Prior):
             partner_weights=self.partner_weights[other],
         )
 
+    def for_newcomer(self) -> Self:
+        return replace(self, own_weights=self.own_weights[-1:])
+
     def store(self, archive: Archive) -> None:
         self.company.store(archive.section("company"))
         archive.put(coefficients=self.coefficients, root=self.root, unknown=self.unknown)
