@@ -75,7 +75,7 @@ def ten_million() -> Result:
         runs["two"] = best_of(lambda: cluster.fit(model, data.train), warm_up=True)
         steps, solve = count(), ClusterTraining.solve
 
-        def solve_and_kill(*arguments: object) -> float:
+        def solve_and_kill(*arguments: object) -> object:
             if next(steps) == model.iterations:
                 os.kill(workers.workers[0].pid, signal.SIGKILL)
             return solve(*arguments)

@@ -11,6 +11,7 @@ EXTRAS = {
     "matplotlib": ("The report", "report"),
     "fastapi": ("Serving", "serve"),
     "fastapi_offline": ("Serving", "serve"),
+    "orjson": ("Serving", "serve"),
     "uvicorn": ("Serving", "serve"),
     "distributed": ("A cluster", "cluster"),
 }

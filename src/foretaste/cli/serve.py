@@ -43,7 +43,7 @@ def serve(
 def require_server() -> None:
     from foretaste.extras import import_extra
 
-    for library in "fastapi", "fastapi_offline", "uvicorn":
+    for library in "fastapi", "fastapi_offline", "orjson", "uvicorn":
         import_extra(library)
 
 

@@ -51,12 +51,16 @@ class SpreadRatings:
     def sample(self, every: int) -> Rows:
         """Fetch the ratings of every so-manyth user. The other users' rows are empty."""
         kept = np.arange(len(self.users)) % every == 0
-        picking = [
-            self.workers.run(Rows.take, block, np.flatnonzero(kept[first:last]), at=at)
-            for at, (block, (first, last)) in enumerate(
-                zip(self.by_user.blocks, pairwise(self.by_user.cuts), strict=True)
-            )
-        ]
+        picking = (
+            self.by_user.blocks
+            if every == 1
+            else [
+                self.workers.run(Rows.take, block, np.flatnonzero(kept[first:last]), at=at)
+                for at, (block, (first, last)) in enumerate(
+                    zip(self.by_user.blocks, pairwise(self.by_user.cuts), strict=True)
+                )
+            ]
+        )
         _, partners, values = zip(*self.workers.results(picking), strict=True)
         starts = starts_from(self.user_counts * kept)
         return Rows(starts, np.concatenate(partners), np.concatenate(values))

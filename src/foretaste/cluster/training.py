@@ -1,5 +1,7 @@
 """The fitting loops' operations, on blocks that workers hold. Only factors and sums travel."""
 
+from operator import getitem
+
 import numpy as np
 from distributed import Future
 
@@ -65,7 +67,7 @@ class ClusterTraining(Training):
 
     def solve(
         self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
-    ) -> float:
+    ) -> tuple[float, float]:
         """Solved factors stay on the workers, which pass them to one another."""
         starting, others = self._pieces(side, own), self._on_each_worker(1 - side, other)
         solving = [
@@ -82,15 +84,17 @@ class ClusterTraining(Training):
             )
             for at, (block, rows) in enumerate(self._blocks(side))
         ]
-        error = 0.0
-        for (_, rows), solved in zip(
-            self._blocks(side), self.workers.results(solving), strict=True
-        ):
-            own.factors[rows], own.bias[rows] = solved[:2]
-            error += solved[2]
+        results = self.workers.results(self.workers.each(getitem, solving, slice(1, None)))
+        biases, errors, penalties = zip(*results, strict=True)
+        own.bias[:] = np.concatenate(biases)
         # With the step before still held, a lost worker costs one step and not all of them.
         self._held[side] = own.factors, solving, starting
-        return error
+        return sum(errors), sum(penalties)
+
+    def fetch(self, side: int, own: Layer) -> None:
+        pieces = self.workers.in_order(self._pieces(side, own))
+        for (_, rows), piece in zip(self._blocks(side), pieces, strict=True):
+            own.factors[rows] = piece[0]
 
     def squared_error(self, users: Layer, items: Layer) -> float:
         pieces, others = self._pieces(USERS, users), self._on_each_worker(ITEMS, items)
@@ -168,11 +172,10 @@ def _solve(
     ridge: Ridge,
     factors: int,
     steps: int | None,
-) -> tuple[Array, Array, float]:
+) -> tuple[Array, Array, float, float]:
     """Solves a copy, so that running the task twice does no harm."""
     own = Layer(pad(piece[0]), bias.copy())
-    error = solve_rows(block, own, other, ridge, factors, steps).sum()
-    return *own, float(error)
+    return *own, *solve_rows(block, own, other, ridge, factors, steps)
 
 
 def _squared_error(block: Rows, piece: tuple, bias: Array, items: Layer) -> float:

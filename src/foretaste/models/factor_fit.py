@@ -44,13 +44,19 @@ class FactorFit:
         # Without biases one direction carries the mean and dwarfs the others, which takes a step.
         steps = None if exact else 2 if self.biased else 3
         for _ in track(range(iterations or MOST_ALS_ITERATIONS), description):
+            penalties = 0.0
             for side in ITEMS, USERS:
                 own, other, ridge = self.layers[side], self.shifted(1 - side), self.ridges[side]
-                error = self.training.solve(side, own, other, ridge, self.factors, steps)
+                error, on_factors = self.training.solve(
+                    side, own, other, ridge, self.factors, steps
+                )
                 self._recentre(side)
-            self.losses.append(max(error, 0) + self._penalty())
+                penalties += on_factors + self._bias_penalty(side)
+            self.losses.append(max(error, 0) + penalties)
             if not np.isfinite(self.losses[-1]) or (iterations is None and self._settled()):
-                return
+                break
+        for side in USERS, ITEMS:
+            self.training.fetch(side, self.layers[side])
 
     def descend(self, steps: list[tuple[float, float]], start: float) -> None:
         """SGD, an epoch for each pair of steps (for factors and biases), unless it diverges."""
@@ -71,7 +77,7 @@ class FactorFit:
             if epoch == len(steps) - 1:
                 with np.errstate(all="ignore"):
                     error = self.training.squared_error(users, self.shifted(ITEMS))
-            self.losses.append(error + self._penalty())
+            self.losses.append(error + sum(map(penalty, self.layers, self.ridges)))
             if self.diverged:
                 return
 
@@ -98,8 +104,11 @@ class FactorFit:
         if self.biased:
             self.offset += recentre(self.layers[side].bias, self.ridges[side].bias)
 
-    def _penalty(self) -> float:
-        return sum(map(penalty, self.layers, self.ridges))
+    def _bias_penalty(self, side: int) -> float:
+        bias = self.layers[side].bias
+        return (
+            float((self.ridges[side].bias * bias * bias).sum(dtype=float)) if self.biased else 0.0
+        )
 
     def _settled(self) -> bool:
         enough = len(self.losses) >= SEARCH_ITERATIONS

@@ -9,7 +9,7 @@ from foretaste.kernels.conjugate import improve_rows
 from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.grouping import Rows, transpose
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Layer, Ridge, squared_errors
+from foretaste.kernels.layer import Layer, Ridge, penalty, squared_errors
 from foretaste.kernels.sums import moments, sum_owners, sum_partners
 from foretaste.models.scorer import ITEMS, USERS
 
@@ -36,11 +36,16 @@ class Training(ABC):
     @abstractmethod
     def solve(
         self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
-    ) -> float:
-        """Do `solve_rows` for the whole side. Returns the sum of squared errors afterwards.
+    ) -> tuple[float, float]:
+        """Do `solve_rows` for the whole side, and return what it does.
 
-        Once factors have been passed in, nothing but this may change them.
+        Once factors have been passed in, nothing but this may change them, and they may be out of
+        date until `fetch`.
         """
+
+    @abstractmethod
+    def fetch(self, side: int, own: Layer) -> None:
+        """Bring solved factors up to date."""
 
     @abstractmethod
     def squared_error(self, users: Layer, items: Layer) -> float: ...
@@ -86,8 +91,11 @@ class LocalTraining(Training):
 
     def solve(
         self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
-    ) -> float:
-        return float(solve_rows(self.rows(side), own, other, ridge, factors, steps).sum())
+    ) -> tuple[float, float]:
+        return solve_rows(self.rows(side), own, other, ridge, factors, steps)
+
+    def fetch(self, side: int, own: Layer) -> None:
+        pass
 
     def squared_error(self, users: Layer, items: Layer) -> float:
         return float(squared_errors(self.by_user, users, items).sum())
@@ -127,16 +135,18 @@ def standardise(rows: Rows, centre: float, spread: float) -> Rows:
 
 def solve_rows(
     rows: Rows, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
-) -> Array:
+) -> tuple[float, float]:
     """Half an ALS iteration, by `steps` of conjugate gradients or else exactly.
 
-    Changes `own` in place and returns each row's squared error.
+    Changes `own` in place. Returns the squared error afterwards, and the penalty on its factors.
     """
     if steps is not None:
-        return improve_rows(rows, other, ridge, steps, own)
-    own.factors[:], own.bias[:] = 0, 0
-    solve_exactly(rows, other, ridge, factors, own)
-    return squared_errors(rows, own, other)
+        errors = improve_rows(rows, other, ridge, steps, own)
+    else:
+        own.factors[:], own.bias[:] = 0, 0
+        solve_exactly(rows, other, ridge, factors, own)
+        errors = squared_errors(rows, own, other)
+    return float(errors.sum()), penalty(own, ridge._replace(bias=ridge.bias[:0]))
 
 
 def is_held_out(users: Array, items: Array, share: float, seed: int) -> Array:

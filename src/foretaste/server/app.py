@@ -13,7 +13,7 @@ from foretaste import __version__
 from foretaste.server import answers, replies
 from foretaste.server.guard import Access, Guard
 from foretaste.server.questions import MOST_BYTES
-from foretaste.server.routing import QuestionRoute
+from foretaste.server.routing import QuestionRoute, Shortcut
 from foretaste.server.served import Served
 
 ANSWERS: dict[Callable[..., answers.Reply], type] = {
@@ -52,7 +52,6 @@ def create_app(served: Served, access: Access) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.served = served
-    app.add_middleware(Guard, access=access)
     documentation, app.router.routes = app.router.routes, []  # routes are tried in order
     app.get("/health", response_model=replies.Health)(health)
     # The guard checks the token. This only puts it in the schema.
@@ -70,6 +69,9 @@ def create_app(served: Served, access: Access) -> FastAPI:
     app.get("/v1/model", response_model=replies.Summary, dependencies=security)(model)
     app.router.routes += documentation
     _add_page(app)
+    questions = {route.path: route for route in app.routes if isinstance(route, QuestionRoute)}
+    app.add_middleware(Shortcut, routes=questions)
+    app.add_middleware(Guard, access=access)  # the last added runs first
     return app
 
 

@@ -7,14 +7,15 @@ loop. Large requests queue for one thread, and so can never occupy those that se
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cached_property
 from typing import get_type_hints
 
 from fastapi import Response
 from fastapi.routing import APIRoute
+from orjson import dumps
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foretaste.errors import ForetasteError
 from foretaste.models.base import Model
@@ -65,11 +66,23 @@ class QuestionRoute(APIRoute):
         return await _on(lane, lambda: self._answer(model, question))
 
     def _answer(self, model: Model, question: Question) -> bytes:
-        return to_json(self.endpoint(model, question))
+        return dumps(self.endpoint(model, question))
 
     @cached_property
     def _parse(self) -> Callable[[bytes], Question]:
         return TypeAdapter(get_type_hints(self.endpoint)["question"]).validator.validate_json
+
+
+@dataclass
+class Shortcut:
+    """Hands a question straight to its route. The layers between cost as much as an answer."""
+
+    app: ASGIApp
+    routes: dict[str, QuestionRoute]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = self.routes.get(scope["path"]) if scope.get("method") == "POST" else None
+        await (route.handle if route else self.app)(scope, receive, send)
 
 
 class _TooLarge(Exception):
@@ -77,7 +90,7 @@ class _TooLarge(Exception):
 
 
 def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
-    body = to_json({"detail": detail[:LONGEST_REFUSAL]})
+    body = dumps({"detail": detail[:LONGEST_REFUSAL]})
     return Response(body, status, headers, media_type="application/json")
 
 
