@@ -11,7 +11,7 @@ from benchmarks.harness import splits
 from benchmarks.harness.bench import Bench, Result
 from benchmarks.harness.section import Section, Table, target
 
-ORDER = 70
+ORDER = 62
 
 SPLIT = "ml-100k-u1"
 K = 40

@@ -19,7 +19,7 @@ METHOD = """
       gradients or, for exact ALS, Cholesky. cmfrec works in float32 with no final exact pass.
     - **SGD**: 64 factors, 20 epochs, a count penalty of 0.05. The peers step by 0.01.
     - **kNN**: k = 40, Pearson; the time covers the fit and all test predictions. Baseline-centred
-      is `centering="baseline", shrinkage=100`.
+      is `centering="baseline"`.
     - **Whole process**: `foretaste evaluate train.csv --test test.csv --model factors` against a
       Surprise script with `SVD(n_factors=64)`, from start-up to exit. Rows are sorted by user,
       which suits Surprise.
@@ -30,7 +30,7 @@ FACTORS = partial(ours.fit, "LatentFactors", **ours.ALS)
 
 def _knn(name: str, title: str, rmse: float) -> Job:
     plain = partial(ours.fit_and_predict, name, k=40)
-    centred = partial(plain, centering="baseline", shrinkage=100)
+    centred = partial(plain, centering="baseline")
     peers = {"Cornac": cornac.knn, "LensKit": lenskit.knn, "Surprise": surprise.knn}
     return Job(
         title,

@@ -21,7 +21,8 @@ ORDER = 80
 
 METHOD = """
     The ALS job and the simulated sets of the sections above. Workers are single-threaded processes
-    on this one machine, already started, and talk over TLS. Our times run from the Parquet parts to
+    on this one machine, already started. They talk over plain TCP, as a Dask cluster does by
+    default, or over TLS, as those of `--cluster local` do. Our times run from the Parquet parts to
     the fitted model. Spark's is its fit alone, warm, from a cached DataFrame, on `local[2]`.
     Difference is the largest between a prediction and one machine's, over a million pairs.
 """
@@ -36,13 +37,19 @@ def run(bench: Bench) -> Section:
     for data in small, large:
         bench.ours(data.write)
     runs = bench.ours(ten_million)
-    one, two, killed = runs["one"], runs["two"], runs["killed"]
-    slowdown = two["seconds"] / one["seconds"]
+    one, two, killed = runs["one"], runs["TLS"], runs["killed"]
+
+    def two_workers(protocol: str) -> dict[str, str]:
+        slowdown = runs[protocol]["seconds"] / one["seconds"]
+        met = slowdown <= 2 and runs[protocol]["difference"] <= 1e-3
+        speed = {"Speed": f"{times(slowdown)} one machine's time"}
+        verdict = target("≤ 2× the time, within 0.001", met)
+        return _row(f"Two workers, {protocol}", runs[protocol]) | speed | verdict
+
     rows = [
         _row("One machine", one),
-        _row("Two workers", two)
-        | {"Speed": f"{times(slowdown)} one machine's time"}
-        | target("≤ 2× the time, within 0.001", slowdown <= 2 and two["difference"] <= 1e-3),
+        two_workers("TCP"),
+        two_workers("TLS"),
         _row("Two workers, one killed mid-fit", killed)
         | target("the same model", killed["difference"] == two["difference"]),
     ]
@@ -51,7 +58,7 @@ def run(bench: Bench) -> Section:
         speed = peer["seconds"] / two["seconds"]
         rows.append(
             _row("Spark", peer)
-            | {"Speed": f"two workers are {times(speed)} Spark"}
+            | {"Speed": f"over TLS, we are {times(speed)} Spark"}
             | target("10×, at an RMSE as good", speed >= 10 and two["rmse"] <= peer["rmse"])
         )
     words = "fit", large.train, "--model", ours.ALS_SPEC, "-o", large.folder / "model.ft"
@@ -71,8 +78,14 @@ def ten_million() -> Result:
 
     data, model = SETS["10m"], ft.LatentFactors(**ours.ALS)
     runs = {"one": best_of(lambda: model.with_settings().fit(data.train), warm_up=True)}
+    with (
+        patch("foretaste.cluster.workers.Security.temporary", return_value=None),
+        local_cluster(threads()) as workers,
+        Client(workers, direct_to_workers=True),
+    ):
+        runs["TCP"] = best_of(lambda: cluster.fit(model, data.train), warm_up=True)
     with local_cluster(threads()) as workers, Client(workers, direct_to_workers=True):
-        runs["two"] = best_of(lambda: cluster.fit(model, data.train), warm_up=True)
+        runs["TLS"] = best_of(lambda: cluster.fit(model, data.train), warm_up=True)
         steps, solve = count(), ClusterTraining.solve
 
         def solve_and_kill(*arguments: object) -> object:

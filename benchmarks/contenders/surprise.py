@@ -37,5 +37,5 @@ def trainset(split: str = splits.TIMED_SPLIT) -> tuple[Any, list[tuple[int, int,
     from surprise import Dataset, Reader
 
     train, test = splits.pandas_frames(split)
-    dataset = Dataset.load_from_df(train, Reader(rating_scale=splits.STARS))
+    dataset = Dataset.load_from_df(train, Reader(rating_scale=(1, 5)))
     return dataset.build_full_trainset(), list(test.itertuples(index=False, name=None))

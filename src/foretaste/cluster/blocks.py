@@ -72,6 +72,12 @@ class _Entries(NamedTuple):
     values: Array
     times: Array | None
 
+    def take(self, chosen: Array | slice) -> "_Entries":
+        """A copy, since a view would keep the whole in memory."""
+        users, items, values = (column[chosen].copy() for column in self[:3])
+        times = None if self.times is None else self.times[chosen].copy()
+        return _Entries(users, items, values, times)
+
 
 class _Merged(NamedTuple):
     counts: Array
@@ -162,12 +168,12 @@ def _by_block(read: Read | None, ids: tuple[Ids, Ids], cuts: list[int]) -> list[
         read.by_user.values,
         read.times,
     )
-    order = np.flatnonzero((users != UNKNOWN) & (items != UNKNOWN))
-    order = order[np.argsort(users[order], kind="stable")]  # quick, since they are mostly in order
-    return [
-        _Entries(users[piece], items[piece], values[piece], None if times is None else times[piece])
-        for piece in np.split(order, np.searchsorted(users[order], cuts[1:-1]))
-    ]
+    entries = _Entries(users, items, values, times)
+    if UNKNOWN in (users.min(), items.min()) or (users[1:] < users[:-1]).any():
+        known = np.flatnonzero((users != UNKNOWN) & (items != UNKNOWN))
+        entries = entries.take(known[np.argsort(users[known], kind="stable")])
+    ends = np.searchsorted(entries.users, np.array(cuts, np.int32)).tolist()
+    return [entries.take(slice(*span)) for span in pairwise(ends)]
 
 
 def _sort(

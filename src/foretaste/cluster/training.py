@@ -144,7 +144,7 @@ class ClusterTraining(Training):
     def _on_each_worker(self, side: int, layer: Layer) -> list[Future]:
         """The whole layer, for each of the workers' seats."""
         pieces, seats = self._pieces(side, layer), self.workers.seats
-        bias = self.workers.hold(layer.bias.copy())
+        bias = layer.bias.copy()
         joined = {
             seat: self.workers.run(_join, pieces, bias, at=seats.index(seat)) for seat in set(seats)
         }
