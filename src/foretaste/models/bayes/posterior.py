@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from foretaste.kernels.answers import Noise
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.grouping import Rows, count_keys
 from foretaste.kernels.jit import Array, f32
 from foretaste.models.archive import Archive, require
 from foretaste.models.bayes.occasions import Occasions
@@ -83,9 +83,7 @@ class Posterior(FactorForm):
             self.doubts[ITEMS].take(revision.sources[ITEMS]),
         )
         if revision.after is not None:
-            item_counts = np.bincount(
-                revision.after.partners, minlength=len(revision.sources[ITEMS])
-            )
+            item_counts = count_keys(revision.after.partners, len(revision.sources[ITEMS]))
             for doubt, rows, counts in zip(
                 doubts, revision.touched, (revision.after.counts, item_counts), strict=True
             ):
