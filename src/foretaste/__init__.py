@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from foretaste import datasets
-    from foretaste.data.attributes import read_attributes
     from foretaste.data.ratings import Ratings
-    from foretaste.data.reading import read_ratings
     from foretaste.errors import ForetasteError, ForetasteWarning
     from foretaste.evaluation.comparison import evaluate
     from foretaste.evaluation.tuning import tune
+    from foretaste.io.attributes import read_attributes
+    from foretaste.io.reading import read_ratings
     from foretaste.kernels.threads import set_threads
     from foretaste.models.bayes import BayesianFactors
     from foretaste.models.bias import Bias
     from foretaste.models.catalog import load
-    from foretaste.models.factors import LatentFactors
-    from foretaste.models.knn import ItemKNN, UserKNN
+    from foretaste.models.factors.model import LatentFactors
+    from foretaste.models.factors.svd import TruncatedSVD
+    from foretaste.models.knn.model import ItemKNN, UserKNN
     from foretaste.models.mean import Mean
-    from foretaste.models.svd import TruncatedSVD
 
 __version__ = "0.1.0"
 
@@ -48,16 +48,16 @@ _HOMES = {
     "Bias": "models.bias",
     "ForetasteError": "errors",
     "ForetasteWarning": "errors",
-    "ItemKNN": "models.knn",
-    "LatentFactors": "models.factors",
+    "ItemKNN": "models.knn.model",
+    "LatentFactors": "models.factors.model",
     "Mean": "models.mean",
     "Ratings": "data.ratings",
-    "TruncatedSVD": "models.svd",
-    "UserKNN": "models.knn",
+    "TruncatedSVD": "models.factors.svd",
+    "UserKNN": "models.knn.model",
     "evaluate": "evaluation.comparison",
     "load": "models.catalog",
-    "read_attributes": "data.attributes",
-    "read_ratings": "data.reading",
+    "read_attributes": "io.attributes",
+    "read_ratings": "io.reading",
     "set_threads": "kernels.threads",
     "tune": "evaluation.tuning",
 }

@@ -7,8 +7,8 @@ import polars as pl
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from foretaste.data.reading import read_pairs, read_ratings
 from foretaste.errors import ForetasteError
+from foretaste.io.reading import read_pairs, read_ratings
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
 

@@ -7,8 +7,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foretaste as ft
-from foretaste.models import ranking
 from foretaste.models.catalog import MODELS
+from foretaste.queries import recommend as ranking
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "bayes"])

@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from foretaste.cli.tables import print_table
-from foretaste.cli.terminal import visible
+from foretaste.cli.output.tables import print_table
+from foretaste.cli.output.terminal import visible
 
 ODD = ["[red]x[/]", "\x1b[2Jx", "=1+1", "-7", "-x", "김아현", "a\u202eb", "x\x9by", "007"]
 

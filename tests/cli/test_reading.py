@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import foretaste as ft
-from foretaste.cli.reading import Reading
+from foretaste.cli.options.reading import Reading
 
 
 def counts(result):

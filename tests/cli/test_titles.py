@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 import foretaste as ft
-from foretaste.models.tables import to_frame
-from foretaste.models.titles import find_item, find_items, search
+from foretaste.fitted.results import to_frame
+from foretaste.queries.search import find_item, find_items, search
 
 FILMS = {
     1: "Alien (1979)",

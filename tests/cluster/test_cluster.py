@@ -115,7 +115,7 @@ def test_predictions_keep_their_order(client, table):
 
 def test_the_shell_with_too_many_ratings_to_store(client, parts, table, monkeypatch, capsys):
     monkeypatch.setattr("foretaste.cluster.fitting.MOST_RATINGS", 2000)
-    monkeypatch.setattr("foretaste.models.relevance.MOST_RATINGS", 2000)
+    monkeypatch.setattr("foretaste.rankers.pure_svd.MOST_RATINGS", 2000)
     # The shell connects by address, which needs this cluster's certificates.
     monkeypatch.setattr("foretaste.cluster.workers.Client", lambda *_, **__: Client(client.cluster))
 
@@ -133,7 +133,7 @@ def test_the_shell_with_too_many_ratings_to_store(client, parts, table, monkeypa
 
 
 def test_lists_from_the_models_own_ratings(client, table, monkeypatch):
-    monkeypatch.setattr("foretaste.models.ranking.PAIRS_AT_ONCE", 1000)
+    monkeypatch.setattr("foretaste.queries.recommend.PAIRS_AT_ONCE", 1000)
     model = from_spec(ALS).fit(table)
     blocks = list(cluster.recommend_all(model, 4, by="rating", min_ratings=5))
     assert len(blocks) > 4 and pl.concat(blocks).equals(

@@ -3,7 +3,7 @@
 import pytest
 
 import foretaste as ft
-from foretaste.data.reading import read_ids, read_pairs
+from foretaste.io.reading import read_ids, read_pairs
 
 TWO = [(1, 10, 3.5), (2, 10, 0.5)]
 HEADER = "user,item,rating\n"

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import foretaste as ft
 from foretaste.data import sorting
 from foretaste.data.ids import Ids
-from foretaste.data.writing import write_table
+from foretaste.io.writing import write_table
 
 NAMES = ["user", "item", "rating", "time"]
 
@@ -82,8 +82,8 @@ def test_sorting_agrees_with_numpy(n_items):
     order = sorting.sort_pairs(sorting.pair_keys(users, items, n_items), 2**14, n_items)
     expected = np.lexsort((items, users))
     assert np.array_equal(order.positions, expected)
-    assert np.array_equal(order.partners, items[expected])
-    assert np.array_equal(np.diff(order.starts), np.bincount(users))
+    assert np.array_equal(order.indices, items[expected])
+    assert np.array_equal(np.diff(order.indptr), np.bincount(users))
     assert len(order.repeats) == len(users) - len(np.unique(users * n_items + items))
 
 

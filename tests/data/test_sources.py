@@ -19,8 +19,9 @@ import scipy.sparse
 import xlsxwriter
 
 import foretaste as ft
-from foretaste.data import formats, limits, sources
-from foretaste.data.reading import read_pairs
+from foretaste.io import limits, sources
+from foretaste.io.formats import tables as formats
+from foretaste.io.reading import read_pairs
 
 TWO = [(1, 10, 3.5), (2, 10, 0.5)]
 COLUMNS = {"user": [1, 2], "item": [10, 10], "rating": [3.5, 0.5]}

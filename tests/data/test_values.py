@@ -11,8 +11,8 @@ import pytest
 
 import foretaste as ft
 from foretaste.data.ids import Ids
-from foretaste.data.report import facts, summary
-from foretaste.data.times import to_seconds
+from foretaste.io.columns.times import to_seconds
+from foretaste.io.report import facts, summary
 
 DAY = 1706659200  # 31 January 2024
 

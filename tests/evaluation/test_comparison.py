@@ -102,15 +102,15 @@ def test_test_ratings_on_another_scale_or_with_a_marker_are_refused(ratings, cha
 
 @pytest.mark.parametrize("told", [False, True])
 def test_test_times_are_hidden_unless_asked_for(ratings, monkeypatch, told):
-    from foretaste.models.factor_form import FactorForm
+    from foretaste.fitted.factor_scorer import FactorScorer
 
-    asked, score = [], FactorForm.score
+    asked, score = [], FactorScorer.score
 
     def recording(self, users, items, times=None):
         asked.append(times)
         return score(self, users, items, times)
 
-    monkeypatch.setattr(FactorForm, "score", recording)
+    monkeypatch.setattr(FactorScorer, "score", recording)
     ft.evaluate("bias", ratings, test_times=told)
     assert np.array_equal(asked[-1], ratings.split()[1].times if told else None)
 

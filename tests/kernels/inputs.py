@@ -3,8 +3,8 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from foretaste.kernels.grouping import Rows, starts_from
-from foretaste.kernels.layer import Layer, Ridge
+from foretaste.kernels.csr import CSR, indptr_from
+from foretaste.kernels.embeddings import Embeddings, Ridge
 
 randoms = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 # Some kernels are compiled once for each multiple of 16, so these keep to three of those.
@@ -17,12 +17,12 @@ def sparse_rows(random, n_rows, n_partners):
     present = random.random((n_rows, n_partners)) < density
     partners = present.nonzero()[1].astype(np.uint32)
     values = random.standard_normal(len(partners), np.float32)
-    return Rows(starts_from(present.sum(axis=1)), partners, values)
+    return CSR(indptr_from(present.sum(axis=1)), partners, values)
 
 
 def entries(rows, row):
-    span = slice(rows.starts[row], rows.starts[row + 1])
-    return rows.partners[span], rows.values[span].astype(float)
+    span = slice(rows.indptr[row], rows.indptr[row + 1])
+    return rows.indices[span], rows.data[span].astype(float)
 
 
 def dense(rows, n_partners):
@@ -35,7 +35,7 @@ def dense(rows, n_partners):
 
 
 def random_layer(random, n, factors, biased=True):
-    layer = Layer.blank(n, factors)
+    layer = Embeddings.blank(n, factors)
     layer.factors[:, :factors] = random.normal(0, factors**-0.25 / 2, (n, factors))
     layer.bias[:] = random.normal(0, 0.5, n) * biased
     return layer

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from foretaste.kernels.grouping import transpose
+from foretaste.kernels.csr import transpose
 from foretaste.kernels.neighbours import Ballot, Stored, chosen_neighbours, weighted_votes
 from foretaste.kernels.similarity import PRODUCT, Comparison, similarity_rows
 from tests.kernels.inputs import dense, entries, randoms, sparse_rows
@@ -38,7 +38,7 @@ def test_the_k_most_similar_vote_and_the_lower_row_wins_a_tie(random, n, k, nega
         row, rated = similarities[target], dict(zip(*entries(votes, asker), strict=True))
         usable = [item for item in rated if item != target and (negatives or row[item] > 0)]
         chosen = sorted(sorted(usable, key=(-row).__getitem__)[:k])
-        assert votes.partners[chosen_neighbours(ballot, row, target, asker)[1]].tolist() == chosen
+        assert votes.indices[chosen_neighbours(ballot, row, target, asker)[1]].tolist() == chosen
         weight = np.abs(row[chosen]).sum()
         expected = sum(row[item] * rated[item] for item in chosen) / weight if weight else np.nan
         assert_allclose(vote, expected, atol=1e-5)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from foretaste.kernels.conjugate import BIAS_SCALE, improve_rows
+from foretaste.kernels.embeddings import Embeddings
 from foretaste.kernels.exact import solve_exactly
-from foretaste.kernels.layer import Layer
 from tests.kernels.inputs import (
     factor_counts,
     random_layer,
@@ -28,7 +28,7 @@ def problem(random, n_rows, factors, biased):
 
 def normal_equations(rows, row, other, ridge, factors, weights, prior_mean):
     design, targets, penalties = regression(rows, row, other, ridge, factors)
-    weighted = design.T * weights[rows.partners[rows.starts[row] : rows.starts[row + 1]]]
+    weighted = design.T * weights[rows.indices[rows.indptr[row] : rows.indptr[row + 1]]]
     return weighted @ design + np.diag(penalties), weighted @ targets + penalties * prior_mean
 
 
@@ -67,11 +67,11 @@ def test_noise_has_the_inverse_normal_matrix_as_covariance(factors, biased):
 
 @given(randoms, st.integers(1, 40))
 def test_exact_solver_with_a_bias_alone(random, n_rows):
-    rows, other = sparse_rows(random, n_rows, PARTNERS), Layer.blank(PARTNERS, 0)
+    rows, other = sparse_rows(random, n_rows, PARTNERS), Embeddings.blank(PARTNERS, 0)
     other.bias[:] = random.standard_normal(PARTNERS)
-    ridge, own = random_ridge(random, n_rows, True), Layer.blank(n_rows, 0)
+    ridge, own = random_ridge(random, n_rows, True), Embeddings.blank(n_rows, 0)
     solve_exactly(rows, other, ridge, 0, own)
-    sums = np.bincount(rows.owners(), rows.values - other.bias[rows.partners], n_rows)
+    sums = np.bincount(rows.owners(), rows.data - other.bias[rows.indices], n_rows)
     assert_allclose(own.bias, sums / (rows.counts + ridge.bias), atol=1e-5)
 
 
@@ -115,7 +115,7 @@ def test_conjugate_gradients_match_numpy(random, n_rows, factors, biased, steps)
 @given(randoms, factor_counts, st.booleans())
 def test_many_conjugate_steps_reach_the_exact_solution(random, factors, biased):
     rows, other, ridge, iterated = problem(random, 12, factors, biased)
-    exact = Layer.blank(12, factors)
+    exact = Embeddings.blank(12, factors)
     solve_exactly(rows, other, ridge, factors, exact)
     improve_rows(rows, other, ridge, 60, iterated)
     assert_allclose(unknowns(iterated, factors), unknowns(exact, factors), atol=2e-4)

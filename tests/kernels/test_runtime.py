@@ -16,7 +16,7 @@ from tests.kernels.inputs import randoms
 
 CACHE_HITS = """
 import numpy as np
-from foretaste.kernels.grouping import _count
+from foretaste.kernels.csr import _count
 assert _count(np.array([1, 1, 0], np.uint32), 2).tolist() == [1, 2]
 print(sum(_count.stats.cache_hits.values()))
 """

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from foretaste.kernels.layer import Ridge
+from foretaste.kernels.embeddings import Ridge
 from foretaste.kernels.sgd import AHEAD, Grid, make_grid, run_epoch
 from tests.kernels.inputs import (
     entries,

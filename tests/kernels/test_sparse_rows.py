@@ -4,8 +4,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from foretaste.kernels.grouping import group, transpose
-from foretaste.kernels.layer import Formula, score_pair, score_pairs, squared_errors
+from foretaste.kernels.csr import group, transpose
+from foretaste.kernels.embeddings import Formula, score_pair, score_pairs, squared_errors
 from foretaste.kernels.sums import moments, sum_owners, sum_partners, sum_vectors
 from tests.kernels.inputs import dense, factor_counts, random_layer, randoms, sparse_rows, unknowns
 
@@ -17,12 +17,12 @@ LARGE = 2000, 1000  # enough entries to be shared among threads
 @example(np.random.default_rng(0), LARGE)
 def test_grouping_is_a_stable_sort(random, shape):
     rows = sparse_rows(random, *shape)
-    mixed = random.permutation(len(rows.values))
-    owners, partners, values = rows.owners()[mixed], rows.partners[mixed], rows.values[mixed]
+    mixed = random.permutation(len(rows.data))
+    owners, partners, values = rows.owners()[mixed], rows.indices[mixed], rows.data[mixed]
     grouped, order = group(owners, shape[0], partners, values), np.argsort(owners, kind="stable")
-    assert_array_equal(grouped.starts, rows.starts)
-    assert_array_equal(grouped.partners, partners[order])
-    assert_array_equal(grouped.values, values[order])
+    assert_array_equal(grouped.indptr, rows.indptr)
+    assert_array_equal(grouped.indices, partners[order])
+    assert_array_equal(grouped.data, values[order])
 
 
 @given(randoms, shapes)
@@ -31,7 +31,7 @@ def test_transposing(random, shape):
     rows = sparse_rows(random, *shape)
     flipped, expected = transpose(rows, shape[1]), dense(rows, shape[1]).T
     assert_array_equal(dense(flipped, shape[0]), expected)
-    assert_array_equal(flipped.partners, np.isfinite(expected).nonzero()[1])
+    assert_array_equal(flipped.indices, np.isfinite(expected).nonzero()[1])
 
 
 @given(randoms, shapes)
@@ -68,7 +68,7 @@ def test_scores_and_errors(random, shape, factors):
     assert_allclose(found, scores[u, i], atol=1e-5)
     assert score_pair(int(u[0]), int(i[0]), tuple(Formula(*users, *items))) == found[0]
 
-    errors, residuals = dense(rows, shape[1]) - scores, np.empty(len(rows.values), np.float32)
+    errors, residuals = dense(rows, shape[1]) - scores, np.empty(len(rows.data), np.float32)
     squares = squared_errors(rows, users, items, residuals)
     assert squares == pytest.approx(np.nansum(errors**2, axis=1), rel=1e-5, abs=1e-5)
     assert_allclose(residuals, errors[np.isfinite(errors)], atol=1e-5)

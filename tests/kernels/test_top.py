@@ -3,15 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from foretaste.kernels.grouping import Rows
-from foretaste.kernels.layer import Formula, Layer
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import Embeddings, Formula
 from foretaste.kernels.top import shelve, top_items
 from tests.kernels.inputs import entries, factor_counts, randoms, sparse_rows
 
 
 def coarse_layer(random, n, factors):
     """Small whole numbers, so that sums are exact and ties are many."""
-    layer = Layer.blank(n, factors)
+    layer = Embeddings.blank(n, factors)
     layer.factors[:, :factors] = random.integers(-1, 2, (n, factors))
     layer.bias[:] = random.integers(-2, 3, n)
     return layer
@@ -38,11 +38,11 @@ def test_top_items_match_a_stable_sort(random, n_queries, n_items, factors, n):
 
 @given(randoms, st.sampled_from([1, 30]), factor_counts)
 def test_rounding_the_shelf_loses_no_winner(random, n_users, factors):
-    items, people = Layer.blank(500, factors), Layer.blank(n_users, factors)
+    items, people = Embeddings.blank(500, factors), Embeddings.blank(n_users, factors)
     # Heavy tails leave most factors only a few steps of the byte.
     items.factors[:, :factors] = random.standard_cauchy((500, factors)).clip(-300, 300)
     people.factors[:, :factors] = random.standard_normal((n_users, factors))
     shelf, users = shelve(items, factors, np.arange(500)), np.arange(n_users, dtype=np.int32)
-    nothing = Rows(np.zeros(n_users + 1, np.int64), np.empty(0, np.uint32), np.empty(0))
+    nothing = CSR(np.zeros(n_users + 1, np.int64), np.empty(0, np.uint32), np.empty(0))
     _, scores = top_items(shelf, Formula(*people, *items), users, nothing, np.ones(500, bool), 250)
     assert_allclose(scores, -np.sort(-people.factors @ items.factors.T)[:, :250], atol=1e-3)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import foretaste as ft
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.csr import CSR
 from foretaste.models.bayes.row_chain import RowChain, _wishart_root
 from foretaste.models.bayes.strangers import HALF_TRUSTED, stranger_shifts
 from tests.models.cases import every_pair, rmse
@@ -69,9 +69,9 @@ def test_a_rows_draws_match_the_exact_gaussian(n_ratings, overshoot):
     random, copies, size, precision = np.random.default_rng(0), 20_000, 4, 2.0
     values, seeds = random.normal(size=n_ratings).astype("f4"), np.random.SeedSequence(0).spawn(2)
     partners = np.tile(np.arange(n_ratings, dtype="u4"), copies)
-    rows = Rows(np.arange(copies + 1) * n_ratings, partners, np.tile(values, copies))
+    rows = CSR(np.arange(copies + 1) * n_ratings, partners, np.tile(values, copies))
     own = RowChain(rows, np.ones((copies, 1), "f4"), None, size, seeds[0])
-    unused = Rows(np.zeros(n_ratings + 1, int), partners[:0], values[:0])
+    unused = CSR(np.zeros(n_ratings + 1, int), partners[:0], values[:0])
     other = RowChain(unused, np.ones((n_ratings, 1), "f4"), None, size, seeds[1])
     other.drawn[:, :size] = random.normal(size=(n_ratings, size))
     other.levels = random.uniform(0.5, 2, n_ratings)
@@ -103,7 +103,7 @@ def test_a_strangers_shift_is_the_weighted_mean_over_partners():
     scores, weights = partners[:, :-1] @ own[0, :-1] + partners[:, -1], 1 / counts[chosen]
     effective = weights.sum() ** 2 / (weights**2).sum()
     expected = np.average(scores[chosen], weights=weights) - scores.mean()
-    found = stranger_shifts(Rows(np.array([0, 3]), chosen, chosen), own, partners, counts)
+    found = stranger_shifts(CSR(np.array([0, 3]), chosen, chosen), own, partners, counts)
     assert found == pytest.approx(expected * effective / (effective + HALF_TRUSTED), abs=1e-5)
 
 

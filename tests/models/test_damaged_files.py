@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 
 import foretaste as ft
-from foretaste.models.archive import FORMAT_VERSION, Archive
+from foretaste.fitted.archive import FORMAT_VERSION, Archive
 from tests.models.cases import MODELS, predictions
 
 FILES = Path(__file__).parents[1] / "fixtures" / f"format-{FORMAT_VERSION}"
@@ -157,8 +157,8 @@ def test_a_valid_checksum_is_not_trusted(load, name, monkeypatch):
         ("ratings.items", lambda items: items + 1),
         ("ratings.items", np.zeros_like),
         ("ratings.items", lambda items: items.astype(np.int16)),
-        ("ratings.values", lambda values: values[1:]),
-        ("ratings.values", lambda values: values + 1),
+        ("ratings.data", lambda values: values[1:]),
+        ("ratings.data", lambda values: values + 1),
         ("users.counts", lambda counts: counts + 1),
         ("items.counts", lambda counts: counts + 1),
         ("users.ids", lambda _: np.arange(12)[::-1]),

@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
 
 import foretaste as ft
-from foretaste.models.archive import FORMAT_VERSION
+from foretaste.fitted.archive import FORMAT_VERSION
 from tests.models.cases import MODELS, SPECS, pair_table, predictions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

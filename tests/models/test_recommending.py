@@ -70,7 +70,7 @@ def test_one_user_many_and_all_in_blocks_agree(model, by, monkeypatch):
     assert whole["user"].to_list() == np.repeat(model.users_, 4).tolist()
     assert model.recommend(model.users_[2], 4, by=by).equals(whole[8:12])
     assert model.recommend([], by=by).schema == whole.schema
-    monkeypatch.setattr("foretaste.models.ranking.PAIRS_AT_ONCE", 500)
+    monkeypatch.setattr("foretaste.queries.recommend.PAIRS_AT_ONCE", 500)
     blocks = list(model.recommend_in_blocks(n=4, by=by))
     assert len(blocks) > 1 and pl.concat(blocks).equals(whole)
 

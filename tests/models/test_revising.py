@@ -95,7 +95,7 @@ def test_the_file_keeps_no_trace_of_the_forgotten(name, train, tmp_path):
     model = from_spec(name).fit(rows, users=names, items=titles)
     traces = [f'"{user}"'.encode(), f'"{item}"'.encode(), b"Hushed"]
     if name != "mean":
-        traces.append(model.fitted.scorer.form.sides[0].layer.bias[3].tobytes())
+        traces.append(model.fitted.scorer.form.sides[0].embeddings.bias[3].tobytes())
     model.save(tmp_path / "before.ft")
     model.forget(users=user, items=item).save(tmp_path / "after.ft")
     before, after = ((tmp_path / file).read_bytes() for file in ("before.ft", "after.ft"))

@@ -26,7 +26,8 @@ def main(args: Sequence[str] | None = None) -> int:
 
 
 def _reporting_errors(args: list[str]) -> int:
-    from foretaste.cli import app, terminal
+    from foretaste.cli import app
+    from foretaste.cli.output import terminal
 
     try:
         with terminal.warnings_as_notices():

@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from foretaste import __version__
-from foretaste.cli.flags import with_flags_spread
+from foretaste.cli.options.flags import with_flags_spread
 from foretaste.errors import ForetasteError
 
 # In the order that the help lists them.
@@ -61,7 +61,7 @@ def _group() -> Any:
     )
     app.callback()(_overview)
     for name in COMMANDS:
-        function = getattr(import_module(f"foretaste.cli.{name}"), name)
+        function = getattr(import_module(f"foretaste.cli.commands.{name}"), name)
         app.command(name, cls=_Command)(_with_threads(with_flags_spread(function)))
     return typer.main.get_command(app)
 

@@ -13,19 +13,19 @@ from foretaste.checks import check_share
 from foretaste.cluster.blocks import read_ratings
 from foretaste.cluster.parts import find_parts
 from foretaste.cluster.workers import Workers
-from foretaste.data.formats import Part
-from foretaste.data.reading import read_pairs
-from foretaste.data.table import NoRowsError
 from foretaste.errors import ForetasteError
-from foretaste.kernels.grouping import Rows
+from foretaste.fitted.results import Picks, to_frame
+from foretaste.fitted.scorer import USERS
+from foretaste.fitted.state import Audience
+from foretaste.io.formats.tables import Part
+from foretaste.io.reading import read_pairs
+from foretaste.io.table import NoRowsError
+from foretaste.kernels.csr import CSR
 from foretaste.models.base import Model
-from foretaste.models.fitted import Audience
-from foretaste.models.predicting import DEFAULT_LEVEL
-from foretaste.models.ranking import Request, recommendations
-from foretaste.models.scorer import USERS
-from foretaste.models.tables import Picks, to_frame
-from foretaste.models.titles import find_items
 from foretaste.progress import track
+from foretaste.queries.predict import DEFAULT_LEVEL
+from foretaste.queries.recommend import Request, recommendations
+from foretaste.queries.search import find_items
 
 
 def predict(
@@ -81,7 +81,7 @@ def recommend_all(
             if ratings is None:
                 history: Any = fitted.histories(users, "Recommending")
             else:
-                history = workers.run(Rows.take, blocks[at], users - cuts[at], at=at)
+                history = workers.run(CSR.take, blocks[at], users - cuts[at], at=at)
             yield workers.run(_recommend, held, asked, users, history)
 
     cuts, blocks = [0, len(fitted.ids[USERS])], list[Future]()
@@ -131,7 +131,7 @@ def _predict_partition(pairs: Any, model: Model, level: float, like: Any) -> Any
     return model.predict_frame(pairs, level=level).to_pandas().set_axis(pairs.index)
 
 
-def _recommend(model: Model, request: Request, users: Any, history: Rows) -> pl.DataFrame:
+def _recommend(model: Model, request: Request, users: Any, history: CSR) -> pl.DataFrame:
     fitted = model.fitted
     audience = Audience(Picks(fitted.ids[USERS], users), fitted.scorer, users, history)
     return to_frame(recommendations(fitted, audience, request))

@@ -12,14 +12,14 @@ from distributed import Future
 from foretaste.cluster.parts import Census, Read, add_up, find_parts, read_part, take_census
 from foretaste.cluster.workers import Workers
 from foretaste.data.ids import UNKNOWN, Ids
-from foretaste.data.limits import MOST_IDS, check_count
 from foretaste.data.ratings import Ratings
-from foretaste.data.repeats import merge_repeats, repeated
-from foretaste.data.report import Report
-from foretaste.data.scales import checked_scale, scale_of_tally
 from foretaste.data.sorting import pair_keys, sort_pairs
 from foretaste.errors import ForetasteError
-from foretaste.kernels.grouping import Rows, group, starts_from, transpose
+from foretaste.io.columns.scales import checked_scale, scale_of_tally
+from foretaste.io.limits import MOST_IDS, check_count
+from foretaste.io.repeats import merge_repeats, repeated
+from foretaste.io.report import Report
+from foretaste.kernels.csr import CSR, group, indptr_from, transpose
 from foretaste.kernels.jit import Array
 
 RATINGS_PER_BLOCK, MOST_BLOCKS = 4_000_000, 256
@@ -30,7 +30,7 @@ class Side(NamedTuple):
     """Block b holds the rows `cuts[b]:cuts[b + 1]`, with partners in the whole's numbering."""
 
     cuts: list[int]
-    blocks: list[Future]  # of `Rows`
+    blocks: list[Future]  # of `CSR`
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,22 +48,22 @@ class SpreadRatings:
     def __len__(self) -> int:
         return int(self.user_counts.sum())
 
-    def sample(self, every: int) -> Rows:
+    def sample(self, every: int) -> CSR:
         """Fetch the ratings of every so-manyth user. The other users' rows are empty."""
         kept = np.arange(len(self.users)) % every == 0
         picking = (
             self.by_user.blocks
             if every == 1
             else [
-                self.workers.run(Rows.take, block, np.flatnonzero(kept[first:last]), at=at)
+                self.workers.run(CSR.take, block, np.flatnonzero(kept[first:last]), at=at)
                 for at, (block, (first, last)) in enumerate(
                     zip(self.by_user.blocks, pairwise(self.by_user.cuts), strict=True)
                 )
             ]
         )
         _, partners, values = zip(*self.workers.results(picking), strict=True)
-        starts = starts_from(self.user_counts * kept)
-        return Rows(starts, np.concatenate(partners), np.concatenate(values))
+        starts = indptr_from(self.user_counts * kept)
+        return CSR(starts, np.concatenate(partners), np.concatenate(values))
 
 
 class _Entries(NamedTuple):
@@ -138,7 +138,7 @@ def balanced_cuts(counts: Array, seats: int) -> list[int]:
     if not counts.any():
         return [0]
     n = min(-(-int(counts.sum()) // RATINGS_PER_BLOCK), MOST_BLOCKS)
-    n, work = -(-n // seats) * seats, starts_from(counts + 8)
+    n, work = -(-n // seats) * seats, indptr_from(counts + 8)
     return sorted({*np.searchsorted(work, np.arange(n) * work[-1] // n).tolist(), len(counts)})
 
 
@@ -164,8 +164,8 @@ def _by_block(read: Read | None, ids: tuple[Ids, Ids], cuts: list[int]) -> list[
         return [None] * (len(cuts) - 1)
     users = np.repeat(ids[0].rows(read.users), read.by_user.counts)
     items, values, times = (
-        ids[1].rows(read.items)[read.by_user.partners],
-        read.by_user.values,
+        ids[1].rows(read.items)[read.by_user.indices],
+        read.by_user.data,
         read.times,
     )
     entries = _Entries(users, items, values, times)
@@ -183,7 +183,7 @@ def _sort(
     n_items: int,
     policy: str,
     scale: tuple[float, float],
-) -> tuple[Rows, _Merged]:
+) -> tuple[CSR, _Merged]:
     """Pieces come in the order of the input, which decides between repeats."""
     columns = [*zip(*filter(None, pieces), strict=True)]
     users, items, values = map(np.concatenate, columns[:3])
@@ -192,7 +192,7 @@ def _sort(
         pair_keys(users - first, items, n_items), n_users, n_items
     )
     order = slice(None) if positions is None else positions
-    rows, pair = Rows(starts, partners, values[order]), None
+    rows, pair = CSR(starts, partners, values[order]), None
     if len(repeats):
         pair = int(users[order][repeats[0]]), int(partners[repeats[0]])
         times = None if columns[3][0] is None else np.concatenate(columns[3])[order]
@@ -201,10 +201,10 @@ def _sort(
     return rows, _Merged(rows.counts, len(repeats), pair)
 
 
-def _by_item_block(block: Rows, first_user: int, cuts: list[int]) -> list[Rows]:
+def _by_item_block(block: CSR, first_user: int, cuts: list[int]) -> list[CSR]:
     starts, users, values = transpose(block, cuts[-1])
     return [
-        Rows(
+        CSR(
             starts[first : last + 1] - starts[first],
             users[starts[first] : starts[last]] + np.uint32(first_user),
             values[starts[first] : starts[last]].copy(),
@@ -213,7 +213,7 @@ def _by_item_block(block: Rows, first_user: int, cuts: list[int]) -> list[Rows]:
     ]
 
 
-def _interleave(_: int, pieces: list[Rows]) -> Rows:
+def _interleave(_: int, pieces: list[CSR]) -> CSR:
     owners = np.concatenate([piece.owners() for piece in pieces])
     partners, values = (np.concatenate([piece[n] for piece in pieces]) for n in (1, 2))
     return group(owners, pieces[0].n_rows, partners, values)

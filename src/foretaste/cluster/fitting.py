@@ -6,13 +6,13 @@ from typing import Any
 from foretaste.cluster.blocks import SpreadRatings, read_ratings
 from foretaste.cluster.training import ClusterTraining
 from foretaste.errors import ForetasteError
+from foretaste.fitted.labels import labels_of, read_described
+from foretaste.fitted.scorer import ITEMS
+from foretaste.fitted.state import Fitted
 from foretaste.models.base import Model
 from foretaste.models.bias import Bias
-from foretaste.models.factors import LatentFactors
-from foretaste.models.fitted import Fitted
-from foretaste.models.labels import labels_of, read_described
-from foretaste.models.relevance import MOST_RATINGS, Relevance
-from foretaste.models.scorer import ITEMS
+from foretaste.models.factors.model import LatentFactors
+from foretaste.rankers.pure_svd import MOST_RATINGS, Relevance
 
 
 def fit(model: Model, ratings: Any, *, items: Any = None, users: Any = None) -> Model:

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from foretaste.cluster.workers import Workers
-from foretaste.data.formats import Part, parts_of
-from foretaste.data.reading import read_ratings
-from foretaste.data.report import Report
-from foretaste.data.scales import tally
-from foretaste.data.table import NO_TIME, NoRowsError
 from foretaste.errors import ForetasteError
-from foretaste.kernels.grouping import Rows
+from foretaste.io.columns.scales import tally
+from foretaste.io.formats.tables import Part, parts_of
+from foretaste.io.reading import read_ratings
+from foretaste.io.report import Report
+from foretaste.io.table import NO_TIME, NoRowsError
+from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
 
 ROWS_PER_PART = 4_000_000
@@ -27,7 +27,7 @@ class Read(NamedTuple):
 
     users: pl.Series
     items: pl.Series
-    by_user: Rows
+    by_user: CSR
     times: Array | None
     report: Report
 
@@ -67,11 +67,11 @@ def read_part(part: Part, settings: dict[str, Any]) -> Read | None:
 def take_census(read: Read | None) -> Census | None:
     if read is None:
         return None
-    values, counts = tally(read.by_user.values)
+    values, counts = tally(read.by_user.data)
     kept = np.unique(np.linspace(0, len(values) - 1, MOST_TALLIED).astype(np.int64))
     return Census(
         read.users.to_frame().with_columns(count=read.by_user.counts),
-        read.items.to_frame().with_columns(count=np.bincount(read.by_user.partners)),
+        read.items.to_frame().with_columns(count=np.bincount(read.by_user.indices)),
         pl.DataFrame({"value": values[kept], "count": counts[kept]}),
         read.report,
     )

@@ -7,12 +7,12 @@ from distributed import Future
 
 from foretaste.cluster.blocks import Side, SpreadRatings, transposed
 from foretaste.cluster.workers import Workers
-from foretaste.kernels.grouping import Rows
+from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import Embeddings, Ridge, squared_errors
 from foretaste.kernels.jit import Array
-from foretaste.kernels.layer import Layer, Ridge, squared_errors
 from foretaste.kernels.simd import pad, zeros
 from foretaste.kernels.sums import moments, sum_partners
-from foretaste.models.scorer import ITEMS, USERS
 from foretaste.models.training import (
     Training,
     is_held_out,
@@ -66,7 +66,13 @@ class ClusterTraining(Training):
         return np.concatenate(self.workers.results(summing))
 
     def solve(
-        self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
+        self,
+        side: int,
+        own: Embeddings,
+        other: Embeddings,
+        ridge: Ridge,
+        factors: int,
+        steps: int | None,
     ) -> tuple[float, float]:
         """Solved factors stay on the workers, which pass them to one another."""
         starting, others = self._pieces(side, own), self._on_each_worker(1 - side, other)
@@ -91,12 +97,12 @@ class ClusterTraining(Training):
         self._held[side] = own.factors, solving, starting
         return sum(errors), sum(penalties)
 
-    def fetch(self, side: int, own: Layer) -> None:
+    def fetch(self, side: int, own: Embeddings) -> None:
         pieces = self.workers.in_order(self._pieces(side, own))
         for (_, rows), piece in zip(self._blocks(side), pieces, strict=True):
             own.factors[rows] = piece[0]
 
-    def squared_error(self, users: Layer, items: Layer) -> float:
+    def squared_error(self, users: Embeddings, items: Embeddings) -> float:
         pieces, others = self._pieces(USERS, users), self._on_each_worker(ITEMS, items)
         summing = [
             self.workers.run(
@@ -131,7 +137,7 @@ class ClusterTraining(Training):
         cuts, blocks = self.sides[side]
         return [(block, slice(*cuts[at : at + 2])) for at, block in enumerate(blocks)]
 
-    def _pieces(self, side: int, layer: Layer) -> list[Future]:
+    def _pieces(self, side: int, layer: Embeddings) -> list[Future]:
         """For each block, a tuple that starts with its factors. They are sent only if new."""
         if side not in self._held or self._held[side][0] is not layer.factors:
             pieces = [
@@ -141,7 +147,7 @@ class ClusterTraining(Training):
             self._held[side] = layer.factors, pieces, []
         return self._held[side][1]
 
-    def _on_each_worker(self, side: int, layer: Layer) -> list[Future]:
+    def _on_each_worker(self, side: int, layer: Embeddings) -> list[Future]:
         """The whole layer, for each of the workers' seats."""
         pieces, seats = self._pieces(side, layer), self.workers.seats
         bias = layer.bias.copy()
@@ -151,38 +157,38 @@ class ClusterTraining(Training):
         return [joined[seat] for seat in seats]
 
 
-def _power_sum(block: Rows, centre: float, power: int) -> float:
-    return float((np.subtract(block.values, centre, dtype=np.float64) ** power).sum())
+def _power_sum(block: CSR, centre: float, power: int) -> float:
+    return float((np.subtract(block.data, centre, dtype=np.float64) ** power).sum())
 
 
-def _moments(block: Rows, n_items: int) -> tuple[Array, Array, Array, Array, float]:
+def _moments(block: CSR, n_items: int) -> tuple[Array, Array, Array, Array, float]:
     return block.counts, *moments(block, n_items, 0.0)
 
 
-def _join(pieces: list[tuple], bias: Array) -> Layer:
+def _join(pieces: list[tuple], bias: Array) -> Embeddings:
     factors = [piece[0] for piece in pieces]
-    return Layer(np.concatenate(factors, out=zeros(len(bias), factors[0].shape[1])), bias)
+    return Embeddings(np.concatenate(factors, out=zeros(len(bias), factors[0].shape[1])), bias)
 
 
 def _solve(
-    block: Rows,
+    block: CSR,
     piece: tuple,
     bias: Array,
-    other: Layer,
+    other: Embeddings,
     ridge: Ridge,
     factors: int,
     steps: int | None,
 ) -> tuple[Array, Array, float, float]:
     """Solves a copy, so that running the task twice does no harm."""
-    own = Layer(pad(piece[0]), bias.copy())
+    own = Embeddings(pad(piece[0]), bias.copy())
     return *own, *solve_rows(block, own, other, ridge, factors, steps)
 
 
-def _squared_error(block: Rows, piece: tuple, bias: Array, items: Layer) -> float:
-    return float(squared_errors(block, Layer(piece[0], bias), items).sum())
+def _squared_error(block: CSR, piece: tuple, bias: Array, items: Embeddings) -> float:
+    return float(squared_errors(block, Embeddings(piece[0], bias), items).sum())
 
 
-def _holdout(block: Rows, side: int, first: int, share: float, seed: int, held: bool) -> Rows:
+def _holdout(block: CSR, side: int, first: int, share: float, seed: int, held: bool) -> CSR:
     owners = block.owners() + np.uint32(first)
-    users, items = (owners, block.partners) if side == USERS else (block.partners, owners)
+    users, items = (owners, block.indices) if side == USERS else (block.indices, owners)
     return taken_apart(block, is_held_out(users, items, share, seed))[held]

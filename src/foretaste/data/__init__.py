@@ -1,1 +1,1 @@
-"""Ratings, their ids, and the reader that builds them from files and frames."""
+"""Ratings, events and attributes in memory, and their ids."""

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from foretaste.data import splits
 from foretaste.data.blocks import gather
 from foretaste.data.ids import Ids
-from foretaste.data.report import Report
 from foretaste.data.sorting import narrowed, pair_keys, sort_pairs
-from foretaste.kernels.grouping import Rows, count_keys, starts_from
+from foretaste.io.report import Report
+from foretaste.kernels.csr import CSR, count_keys, indptr_from
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +25,7 @@ class Ratings:
 
     users: Ids
     items: Ids
-    by_user: Rows  # values are float32 where that is exact, and float64 otherwise
+    by_user: CSR  # values are float32 where that is exact, and float64 otherwise
     scale: tuple[float, float]
     times: NDArray[np.int64] | None = None  # Unix seconds, in the order of by_user
     positions: NDArray[np.uint32] | None = None  # ranks the entries in input order, if it differs
@@ -45,12 +45,12 @@ class Ratings:
         """Sort distinct pairs, given as 32-bit row numbers."""
         keys = pair_keys(user_rows, item_rows, len(items))
         starts, partners, positions, _ = sort_pairs(keys, len(users), len(items))
-        rows = Rows(starts, partners, gather(narrowed(values), positions))
+        rows = CSR(starts, partners, gather(narrowed(values), positions))
         times = None if times is None else gather(times, positions)
         return cls(users, items, rows, scale, times, positions)
 
     def __len__(self) -> int:
-        return len(self.by_user.values)
+        return len(self.by_user.data)
 
     def __repr__(self) -> str:
         return (
@@ -68,15 +68,15 @@ class Ratings:
 
     @cached_property
     def item_counts(self) -> NDArray[np.int64]:
-        return count_keys(self.by_user.partners, self.n_items)
+        return count_keys(self.by_user.indices, self.n_items)
 
     def to_frame(self) -> pl.DataFrame:
         """The columns user, item, rating and, if known, time (Unix seconds), in input order."""
         order = slice(None) if self.positions is None else np.argsort(self.positions)
         columns = [
             self.users.series("user", self.by_user.owners()[order]),
-            self.items.series("item", self.by_user.partners[order]),
-            pl.Series("rating", self.by_user.values[order].astype(np.float64)),
+            self.items.series("item", self.by_user.indices[order]),
+            pl.Series("rating", self.by_user.data[order].astype(np.float64)),
         ]
         if self.times is not None:
             columns.append(pl.Series("time", self.times[order]))
@@ -116,7 +116,7 @@ class Ratings:
         entries = np.flatnonzero(kept)
         return replace(
             self,
-            by_user=Rows(
+            by_user=CSR(
                 np.searchsorted(entries, starts), gather(partners, entries), gather(values, entries)
             ),
             times=None if self.times is None else gather(self.times, entries),
@@ -128,10 +128,10 @@ class Ratings:
         """The entries marked in a mask over `by_user`, with only the ids that they use."""
         part = self.where(kept)
         counts, used_items = part.by_user.counts, part.item_counts > 0
-        partners = (np.cumsum(used_items) - 1).astype(np.uint32)[part.by_user.partners]
+        partners = (np.cumsum(used_items) - 1).astype(np.uint32)[part.by_user.indices]
         return replace(
             part,
             users=self.users.take(counts > 0),
             items=self.items.take(used_items),
-            by_user=Rows(starts_from(counts[counts > 0]), partners, part.by_user.values),
+            by_user=CSR(indptr_from(counts[counts > 0]), partners, part.by_user.data),
         )

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foretaste.checks import check_choice, check_seed, check_share, check_whole
-from foretaste.data.times import to_seconds
 from foretaste.errors import ForetasteError
+from foretaste.io.columns.times import to_seconds
 
 if TYPE_CHECKING:
     from foretaste.data.ratings import Ratings
@@ -91,7 +91,7 @@ def _last_of_each_user(
     if times is not None:
         order = order[np.argsort(times[order], kind="stable")]
     order = order[np.argsort(rows.owners()[order], kind="stable")]
-    first_held = rows.starts[1:] - np.minimum(sizes, rows.counts - 1)
+    first_held = rows.indptr[1:] - np.minimum(sizes, rows.counts - 1)
     test = np.empty(len(ratings), bool)
     test[order] = np.arange(len(ratings)) >= np.repeat(first_held, rows.counts)
     return test

@@ -12,7 +12,7 @@ from foretaste.data.ids import Ids
 from foretaste.data.ratings import Ratings
 from foretaste.datasets.names import handles, titles
 from foretaste.errors import ForetasteError
-from foretaste.kernels.grouping import Rows, starts_from
+from foretaste.kernels.csr import CSR, indptr_from
 from foretaste.kernels.threads import run_all
 
 Array = NDArray[Any]
@@ -53,17 +53,17 @@ def simulate(
     users, items = _sizes(n_ratings, users, items, seed)
     films = _films(items, seed, names)
     random = np.random.default_rng([seed, 1])
-    starts = starts_from(_activity(n_ratings, users, items, random))
-    rows = Rows(starts, np.empty(n_ratings, np.uint32), np.empty(n_ratings, np.float32))
+    starts = indptr_from(_activity(n_ratings, users, items, random))
+    rows = CSR(starts, np.empty(n_ratings, np.uint32), np.empty(n_ratings, np.float32))
     times = np.empty(n_ratings, np.int64)
     rated = np.zeros(items, bool)
 
     def fill(first: int, last: int) -> None:
         span = slice(starts[first], starts[last])
-        rows.partners[span], rows.values[span], times[span] = _rate(
+        rows.indices[span], rows.data[span], times[span] = _rate(
             np.diff(starts[first : last + 1]), films, np.random.default_rng([seed, 2, first])
         )
-        rated[rows.partners[span]] = True
+        rated[rows.indices[span]] = True
 
     cuts = np.searchsorted(starts, np.arange(0, n_ratings, RATINGS_PER_CHUNK))
     run_all(fill, pairwise(sorted({*cuts.tolist(), users})))
@@ -132,7 +132,7 @@ def _films(n: int, seed: int, names: bool) -> _Films:
         traits,
         quality.astype(np.float32),
         np.lexsort((-fame, genres[:, 0])),
-        starts_from(np.bincount(genres[:, 0], minlength=len(GENRES))),
+        indptr_from(np.bincount(genres[:, 0], minlength=len(GENRES))),
     )
 
 
@@ -180,14 +180,14 @@ def _choose(
 
     # A user's picks from a shelf are spread over equal slices of its popularity, so they rise.
     shelf = np.repeat(np.tile(np.arange(len(GENRES)), len(counts)), picks)
-    slices = entries - np.repeat(starts_from(picks)[:-1], picks)
+    slices = entries - np.repeat(indptr_from(picks)[:-1], picks)
     share = (slices + random.random(len(owners))) / np.repeat(picks, picks)
     steepness = np.log(20 + n_films / 100)
     depth = np.expm1(steepness * share) / np.expm1(steepness)
     places = films.shelf_starts[shelf] + (depth * shelf_sizes[shelf]).astype(np.int64)
 
     # A pick that is taken moves on to the next free place. Offsets keep the users apart.
-    nth = entries - np.repeat(starts_from(counts)[:-1], counts)
+    nth = entries - np.repeat(indptr_from(counts)[:-1], counts)
     offsets = owners * n_films
     gaps = np.clip(places - nth, 0, np.repeat(n_films - counts, counts))
     places = np.maximum.accumulate(gaps + offsets) - offsets + nth

@@ -1,7 +1,7 @@
 """A table small enough to work through by hand."""
 
 from foretaste.data.ratings import Ratings
-from foretaste.data.reading import read_ratings
+from foretaste.io.reading import read_ratings
 
 _USERS = "ABCDEFGHIJKL"
 _ITEMS = {

@@ -9,22 +9,22 @@ import numpy as np
 import polars as pl
 
 from foretaste.checks import check_seed, check_whole, is_number, refuse
-from foretaste.data.attributes import read_attributes
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.ratings import Ratings
-from foretaste.data.reading import read_ratings
 from foretaste.errors import ForetasteError
 from foretaste.evaluation import metrics
 from foretaste.evaluation.holdout import Holdout, rows_in
 from foretaste.evaluation.lists import ListJudge, ListMetrics
 from foretaste.evaluation.runs import Exam, Run, rehearse
 from foretaste.extras import import_extra
+from foretaste.fitted.archive import PathLike
+from foretaste.io.attributes import read_attributes
+from foretaste.io.reading import read_ratings
 from foretaste.kernels.jit import Array
-from foretaste.models.archive import PathLike
 from foretaste.models.base import Model
 from foretaste.models.catalog import from_spec
-from foretaste.models.predicting import DEFAULT_LEVEL
 from foretaste.progress import track
+from foretaste.queries.predict import DEFAULT_LEVEL
 
 DEFAULT_MODELS = (
     "mean",
@@ -188,7 +188,7 @@ def compare(
     cases, popularity = [], []
     for fold, (train, test) in enumerate(parts or holdout.parts(ratings), 1):
         judge = None if top is None else ListJudge(train, test, top, liked)
-        exam = Exam(pairs_of(test, test_times), test.by_user.values, levels, judge)
+        exam = Exam(pairs_of(test, test_times), test.by_user.data, levels, judge)
         description = "Comparing models" + (f", fold {fold}" if holdout.folds else "")
         for place in track(range(len(models)), description):
             runs[place].append(exam.run(models[place], train, **attributes))
@@ -223,7 +223,7 @@ def read_sides(**sources: Any) -> dict[str, Any]:
 def pairs_of(test: Ratings, with_times: bool) -> pl.DataFrame:
     """The test pairs without their ratings, in the order of `by_user`."""
     rows = test.by_user
-    columns = [test.users.series("user", rows.owners()), test.items.series("item", rows.partners)]
+    columns = [test.users.series("user", rows.owners()), test.items.series("item", rows.indices)]
     if with_times:
         if test.times is None:
             raise ForetasteError("test_times (--test-times) needs times, and the test has none.")
@@ -237,7 +237,7 @@ def _cases(train: Ratings, test: Ratings, everyone: Ratings) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "user": np.repeat(people, test.by_user.counts),
-            "rating": test.by_user.values.astype(np.float64),
+            "rating": test.by_user.data.astype(np.float64),
             "user_ratings": np.where(users == UNKNOWN, 0, train.by_user.counts[users]),
             "item_ratings": np.where(items == UNKNOWN, 0, train.item_counts[items]),
         }

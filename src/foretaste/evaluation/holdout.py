@@ -9,10 +9,10 @@ import numpy as np
 
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.ratings import Ratings
-from foretaste.data.reading import read_ratings
-from foretaste.data.scales import LARGEST_RATING
 from foretaste.data.splits import fold_numbers
 from foretaste.errors import ForetasteError, ForetasteWarning
+from foretaste.io.columns.scales import LARGEST_RATING
+from foretaste.io.reading import read_ratings
 from foretaste.kernels.jit import Array
 
 # The range of this many training ratings is the scale, but for a rare rating just beyond it.
@@ -83,7 +83,7 @@ def read_test(source: Any, **options: Any) -> Ratings:
         return source
     scale = options.pop("scale", None) or (-LARGEST_RATING, LARGEST_RATING)
     test = read_ratings(source, scale=scale, **options)
-    values = test.by_user.values
+    values = test.by_user.data
     return replace(test, scale=(float(values.min()), float(values.max())))
 
 
@@ -91,14 +91,14 @@ def rows_in(train: Ratings, test: Ratings) -> tuple[Array, Array]:
     """Each test entry's user and item, as the training part numbers them."""
     users = train.users.rows(test.users.series("user"))
     items = train.items.rows(test.items.series("item"))
-    return np.repeat(users, test.by_user.counts), items[test.by_user.partners]
+    return np.repeat(users, test.by_user.counts), items[test.by_user.indices]
 
 
 def entries_of(ratings: Ratings, users: Array, items: Array) -> Array:
     """Where each pair of rows stands in `by_user`, or `UNKNOWN` if it is not rated."""
     width = np.int64(ratings.n_items)
     rated, asked = (
-        ratings.by_user.owners() * width + ratings.by_user.partners,
+        ratings.by_user.owners() * width + ratings.by_user.indices,
         users * width + items,
     )
     places = np.searchsorted(rated, asked).clip(max=len(rated) - 1)
@@ -107,7 +107,7 @@ def entries_of(ratings: Ratings, users: Array, items: Array) -> Array:
 
 def _check_scale(train: Ratings, test: Ratings) -> None:
     low, high = train.scale
-    values = test.by_user.values
+    values = test.by_user.data
     beyond = np.maximum(low - values, values - high)
     if len(train) >= FEWEST_TO_KNOW_SCALE and (
         np.count_nonzero(beyond > 0) > max(RARE * len(test), 1)
@@ -148,7 +148,7 @@ def _without_pairs_of(test: Ratings, train: Ratings) -> Ratings:
 
 
 def _first_pair(ratings: Ratings) -> str:
-    user, item = ratings.users.values[:1], ratings.items.values[ratings.by_user.partners[:1]]
+    user, item = ratings.users.values[:1], ratings.items.values[ratings.by_user.indices[:1]]
     return f"user {user.item()!r} and item {item.item()!r}"
 
 

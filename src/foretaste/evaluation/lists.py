@@ -8,7 +8,7 @@ from foretaste.data.ids import UNKNOWN
 from foretaste.data.ratings import Ratings
 from foretaste.errors import ForetasteError
 from foretaste.evaluation.holdout import entries_of
-from foretaste.kernels.grouping import starts_from
+from foretaste.kernels.csr import indptr_from
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
 
@@ -50,7 +50,7 @@ class ListJudge:
     """Judges lists of `k` items for everyone who gave a test rating of `liked` or more."""
 
     def __init__(self, train: Ratings, test: Ratings, k: int, liked: float) -> None:
-        is_liked = test.by_user.values >= test.by_user.values.dtype.type(liked)
+        is_liked = test.by_user.data >= test.by_user.data.dtype.type(liked)
         if not is_liked.any():
             raise ForetasteError(
                 f"No test rating is {liked:g} or more, so no list can have a hit. "
@@ -69,12 +69,12 @@ class ListJudge:
         rows = train.users.rows(self.wanted.users.series("user"))
         n_rated = np.where(rows == UNKNOWN, 0, train.by_user.counts[rows])
         depths = np.minimum(n_rated + self.k, train.n_items)
-        starts = starts_from(depths)[:-1]
+        starts = indptr_from(depths)[:-1]
         users = np.repeat(np.arange(len(rows)), depths)
         places = np.arange(len(users)) - starts[users]
         items = np.argsort(-train.item_counts, kind="stable")[places]
         is_open = entries_of(train, rows[users], items) == UNKNOWN
-        n_open = starts_from(is_open)
+        n_open = indptr_from(is_open)
         ranks = n_open[1:] - n_open[starts][users]
         listed = is_open & (ranks <= self.k)
         return self._judge(Lists(users[listed], ranks[listed], items[listed]))

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from foretaste.data.ratings import Ratings
-from foretaste.data.report import MOST_BARS, facts
 from foretaste.evaluation.wording import ranked
+from foretaste.io.report import MOST_BARS, facts
 from foretaste.kernels.jit import Array
 
 if TYPE_CHECKING:

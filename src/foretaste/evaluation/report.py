@@ -13,10 +13,10 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from foretaste import __version__
-from foretaste.data.report import summary
 from foretaste.evaluation import plots, wording
 from foretaste.files import replacing
-from foretaste.models.archive import PathLike
+from foretaste.fitted.archive import PathLike
+from foretaste.io.report import summary
 
 if TYPE_CHECKING:
     from foretaste.evaluation.comparison import Comparison

@@ -14,7 +14,7 @@ from foretaste.errors import ForetasteError
 from foretaste.evaluation.lists import ListJudge, ListMetrics
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
-from foretaste.models.predicting import DEFAULT_LEVEL
+from foretaste.queries.predict import DEFAULT_LEVEL
 
 Result = TypeVar("Result")
 

@@ -14,13 +14,13 @@ from foretaste.evaluation.holdout import rows_in
 from foretaste.evaluation.runs import timed
 from foretaste.evaluation.spaces import Draw
 from foretaste.extras import import_extra
+from foretaste.fitted.scorer import Scorer
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
 from foretaste.models.bias import Bias
-from foretaste.models.factors import LatentFactors
-from foretaste.models.predicting import clipped
-from foretaste.models.scorer import Scorer
+from foretaste.models.factors.model import LatentFactors
 from foretaste.models.training import LocalTraining
+from foretaste.queries.predict import clipped
 
 MOST_REPEATS = 100  # of settings already tried, in a row; then the space counts as exhausted
 
@@ -94,7 +94,7 @@ class Search:
 
     def _measure(self, model: Model) -> Array:
         scores, seconds = timed(lambda: self._fit(model).score(*self.rows)[0])
-        errors = clipped(scores, self.train.scale) - self.held.by_user.values
+        errors = clipped(scores, self.train.scale) - self.held.by_user.data
         self.trials[model.spec] = Trial(model, metrics.rmse(errors), seconds)
         return errors
 

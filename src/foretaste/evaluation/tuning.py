@@ -10,12 +10,12 @@ from typing import Any
 import polars as pl
 
 from foretaste.checks import check_number, check_seed, check_whole
-from foretaste.data.reading import read_ratings
 from foretaste.evaluation.comparison import Comparison, as_model, compare, read_sides
 from foretaste.evaluation.holdout import Holdout
 from foretaste.evaluation.search import Search
 from foretaste.evaluation.spaces import space_for
 from foretaste.extras import import_extra
+from foretaste.io.reading import read_ratings
 from foretaste.models.base import Model
 from foretaste.progress import track
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from foretaste.evaluation.metrics import CONFIDENCE, FEWEST_USERS
-from foretaste.models.predicting import DEFAULT_LEVEL
+from foretaste.queries.predict import DEFAULT_LEVEL
 
 if TYPE_CHECKING:
     from foretaste.evaluation.comparison import Comparison

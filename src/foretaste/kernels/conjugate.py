@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import Embeddings, Ridge, row_spans
 from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
-from foretaste.kernels.layer import Layer, Ridge, row_spans
 from foretaste.kernels.simd import LANES, Width, load_row, prefetch, store_row, total, width_of
 from foretaste.kernels.threads import over_spans
 
@@ -18,7 +18,7 @@ BIAS_SCALE = 0.25
 CACHED, AHEAD = 1_000_000, 12
 
 
-def improve_rows(rows: Rows, other: Layer, ridge: Ridge, steps: int, own: Layer) -> Array:
+def improve_rows(rows: CSR, other: Embeddings, ridge: Ridge, steps: int, own: Embeddings) -> Array:
     """Move the rows of `own` towards their optimum. Returns each row's squared error afterwards."""
     errors = np.empty(rows.n_rows)
     spans = row_spans(rows, (steps + 1) * (1 + own.factors.shape[1] / 16))
@@ -28,9 +28,9 @@ def improve_rows(rows: Rows, other: Layer, ridge: Ridge, steps: int, own: Layer)
 
 @helper
 def _normal_product(
-    rows: Rows,
+    rows: CSR,
     row: int,
-    other: Layer,
+    other: Embeddings,
     width: Width,
     vector: Any,
     bias: float,
@@ -70,11 +70,11 @@ def _normal_product(
 def _improve(
     first: int,
     last: int,
-    rows: Rows,
-    other: Layer,
+    rows: CSR,
+    other: Embeddings,
     ridge: Ridge,
     steps: int,
-    own: Layer,
+    own: Embeddings,
     width: Width,
     errors: Array,
 ) -> None:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foretaste.kernels.cholesky import backward, factorise, forward, four_dots
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import Embeddings, Ridge
 from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
-from foretaste.kernels.layer import Layer, Ridge
 from foretaste.kernels.simd import (
     LANES,
     TILE,
@@ -35,21 +35,21 @@ BLOCK = 64  # ratings gathered at a time; they stay in the first-level cache
 
 
 class Problem(NamedTuple):
-    rows: Rows
-    other: Layer
+    rows: CSR
+    other: Embeddings
     root_weights: Array
     ridge: Ridge
     factors: int
-    own: Layer
+    own: Embeddings
     noise: Array
 
 
 def solve_exactly(
-    rows: Rows,
-    other: Layer,
+    rows: CSR,
+    other: Embeddings,
     ridge: Ridge,
     factors: int,
-    own: Layer,
+    own: Embeddings,
     *,
     weights: Array | None = None,
     noise: Array | None = None,
@@ -256,7 +256,7 @@ def _solve_dual(
     design: Array,
 ) -> None:
     """w = m + X'(I + XX')⁻¹ (t − Xm). Noise goes through Andrews' square root of (I + X'X)⁻¹."""
-    size, starts = len(mean), problem.rows.starts
+    size, starts = len(mean), problem.rows.indptr
     for first in range(0, len(chosen), LANES):
         lanes = min(LANES, len(chosen) - first)
         n = 0

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32, kernel, unsigned
 from foretaste.kernels.simd import LANES, load, sqrt, store
 
 
 @kernel
 def weighted_squares(
-    rows: Rows, residuals: Array, user_weights: Array, item_weights: Array
+    rows: CSR, residuals: Array, user_weights: Array, item_weights: Array
 ) -> tuple[Array, Array]:
     """For each user and for each item, Σ residual² times the weight of the other of the pair."""
     starts, items, _ = rows
@@ -28,7 +28,7 @@ def weighted_squares(
 def redraw_effects(
     first: int,
     last: int,
-    rows: Rows,
+    rows: CSR,
     groups: Array,
     group_starts: Array,
     user_weights: Array,
@@ -60,7 +60,7 @@ def redraw_effects(
 
 @kernel
 def redraw_features(
-    members: Rows, precisions: Array, noise: Array, vectors: Array, residuals: Array
+    members: CSR, precisions: Array, noise: Array, vectors: Array, residuals: Array
 ) -> None:
     """Draw each feature's vector in turn, keeping the rows' residuals in step. All is whitened."""
     starts, rows, values = members

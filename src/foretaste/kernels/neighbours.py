@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretaste.kernels.grouping import Rows, group
+from foretaste.kernels.csr import CSR, group
 from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
 from foretaste.kernels.simd import LANES, count_bits, lanes_above, load, splat, store
 from foretaste.kernels.similarity import (
@@ -21,7 +21,7 @@ TIE = 2e-7  # similarities this close are tied, and the lower row number wins
 
 
 class Ballot(NamedTuple):
-    votes: Rows  # each user's items, with the values that are averaged
+    votes: CSR  # each user's items, with the values that are averaged
     k: int
     negatives: bool
     skip_target: bool  # false when targets are not among the items, as for a new user
@@ -40,9 +40,9 @@ def weighted_votes(
     if n < n_targets // 8 + 100:
         order = np.argsort(targets).astype(np.uint32)
     else:
-        order = group(targets, n_targets, askers, np.arange(n, dtype=np.uint32)).values
+        order = group(targets, n_targets, askers, np.arange(n, dtype=np.uint32)).data
     out = np.empty(n)
-    choosing = 100 + 3 * len(ballot.votes.partners) / ballot.votes.n_rows
+    choosing = 100 + 3 * len(ballot.votes.indices) / ballot.votes.n_rows
     spans = even_spans(n, choosing + work_per_target(comparison) * min(n_targets / (n + 1), 1))
     over_spans(_vote, spans, comparison, ballot, stored, order, targets, askers, out)
     return out
@@ -51,7 +51,7 @@ def weighted_votes(
 @kernel
 def chosen_neighbours(ballot: Ballot, row: Array, target: int, asker: int) -> tuple[Array, Array]:
     """The similarities of the neighbours that vote, and their entries in the ballot."""
-    size = ballot.votes.starts[asker + 1] - ballot.votes.starts[asker] + LANES
+    size = ballot.votes.indptr[asker + 1] - ballot.votes.indptr[asker] + LANES
     weights, entries = np.empty(size, f32), np.empty(size, np.uint32)
     n = _choose(ballot, row, target, asker, weights, entries)
     return weights[:n], entries[:n]
@@ -119,7 +119,7 @@ def _vote(
             pair = order[first]
             summed = weight = 0.0
             for at in range(_choose(ballot, row, target, askers[pair], weights, entries)):
-                summed += np.float64(weights[at]) * ballot.votes.values[entries[at]]
+                summed += np.float64(weights[at]) * ballot.votes.data[entries[at]]
                 weight += abs(weights[at])
             out[pair] = summed / weight if weight > 0 else np.nan
             first += 1

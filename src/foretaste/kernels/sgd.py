@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretaste.kernels.grouping import Rows, starts_from
+from foretaste.kernels.csr import CSR, indptr_from
+from foretaste.kernels.embeddings import Embeddings, Ridge
 from foretaste.kernels.jit import Array, f32, kernel, unsigned
-from foretaste.kernels.layer import Layer, Ridge
 from foretaste.kernels.simd import LANES, Width, load_row, prefetch, store_row, total, width_of
 from foretaste.kernels.threads import run_all
 
@@ -29,16 +29,16 @@ def make_grid(user_counts: Array, item_counts: Array, factors: int) -> Grid:
     bands = min(2 ** max(int(np.log2(blocks) / 2), 0), MOST_BANDS)
     return Grid(
         *(
-            [*np.searchsorted(starts_from(counts), np.arange(bands) * n // bands), len(counts)]
+            [*np.searchsorted(indptr_from(counts), np.arange(bands) * n // bands), len(counts)]
             for counts in (user_counts, item_counts)
         )
     )
 
 
 def run_epoch(
-    by_user: Rows,
+    by_user: CSR,
     grid: Grid,
-    layers: tuple[Layer, Layer],
+    layers: tuple[Embeddings, Embeddings],
     decays: tuple[Ridge, Ridge],
     step: float,
     bias_step: float,
@@ -46,7 +46,7 @@ def run_epoch(
 ) -> float:
     """Visit every rating once, and sum the squared errors met. A decay is a penalty per rating."""
     keeps = [_keeps(*decay, f32(step), f32(bias_step)) for decay in decays]
-    bands, cursors = len(grid.user_cuts) - 1, by_user.starts[:-1].copy()
+    bands, cursors = len(grid.user_cuts) - 1, by_user.indptr[:-1].copy()
     numbers = f32(step), f32(bias_step), f32(offset)
     shared = by_user, cursors, *layers, *keeps, *numbers, width_of(layers[0].factors)
     squares = 0.0
@@ -75,10 +75,10 @@ def _descend(
     last_user: int,
     first_item: int,
     last_item: int,
-    by_user: Rows,
+    by_user: CSR,
     cursors: Array,
-    user_layer: Layer,
-    item_layer: Layer,
+    user_layer: Embeddings,
+    item_layer: Embeddings,
     user_keep: Array,
     item_keep: Array,
     step: float,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
 from foretaste.kernels.threads import even_spans, over_spans
 
@@ -14,8 +14,8 @@ COUNT, XY, X, Y, XX, YY = range(6)
 
 
 class Comparison(NamedTuple):
-    targets: Rows  # each target's raters, with the values that are compared
-    by_rater: Rows  # each rater's items, likewise
+    targets: CSR  # each target's raters, with the values that are compared
+    by_rater: CSR  # each rater's items, likewise
     n: int  # the number of items
     measure: int
     shrinkage: float
@@ -36,7 +36,7 @@ def similarity_rows(comparison: Comparison, targets: Array) -> Array:
 
 def work_per_target(comparison: Comparison) -> float:
     """A rough figure, good enough to size tasks."""
-    ratings = len(comparison.by_rater.partners)
+    ratings = len(comparison.by_rater.indices)
     return 2 * ratings**2 / (comparison.n * comparison.by_rater.n_rows)
 
 
@@ -58,8 +58,8 @@ def fill_row(comparison: Comparison, target: int, workspace: Workspace, row: Arr
     starts, items, values = comparison.by_rater
     sums, touched = workspace
     plain, overlap, n_touched = not _needs_sums(comparison), comparison.measure != PRODUCT, 0
-    for rating in range(comparison.targets.starts[target], comparison.targets.starts[target + 1]):
-        rater, x = comparison.targets.partners[rating], comparison.targets.values[rating]
+    for rating in range(comparison.targets.indptr[target], comparison.targets.indptr[target + 1]):
+        rater, x = comparison.targets.indices[rating], comparison.targets.data[rating]
         first, last = unsigned(starts[rater]), unsigned(starts[rater + 1])
         if plain:
             for entry in range(first, last):
@@ -108,8 +108,8 @@ def clear_row(comparison: Comparison, target: int, row: Array) -> None:
     """Zero a filled row: entry by entry if few were written, else all at once."""
     starts, items, _ = comparison.by_rater
     budget = comparison.n // 8
-    for rating in range(comparison.targets.starts[target], comparison.targets.starts[target + 1]):
-        rater = comparison.targets.partners[rating]
+    for rating in range(comparison.targets.indptr[target], comparison.targets.indptr[target + 1]):
+        rater = comparison.targets.indices[rating]
         budget -= starts[rater + 1] - starts[rater]
         if budget < 0:
             for item in range(unsigned(len(row))):

@@ -6,9 +6,9 @@ from operator import iadd
 
 import numpy as np
 
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import row_spans
 from foretaste.kernels.jit import Array, kernel, unsigned
-from foretaste.kernels.layer import row_spans
 from foretaste.kernels.simd import Width, load_row, store_row, width_of, zeros
 from foretaste.kernels.threads import Span, over_spans
 
@@ -16,28 +16,28 @@ ENTRIES_PER_PART = 200_000
 MOST_PARTS = 16
 
 
-def sum_partners(rows: Rows, by_partner: Array) -> Array:
+def sum_partners(rows: CSR, by_partner: Array) -> Array:
     """For each row, the sum of `by_partner` over its partners."""
     out = np.empty(rows.n_rows)
-    over_spans(_sum_partners, _parts(rows, 1), rows.starts, rows.partners, by_partner, out)
+    over_spans(_sum_partners, _parts(rows, 1), rows.indptr, rows.indices, by_partner, out)
     return out
 
 
-def sum_owners(rows: Rows, by_row: Array, n_partners: int) -> Array:
+def sum_owners(rows: CSR, by_row: Array, n_partners: int) -> Array:
     """For each partner, the sum of `by_row` over the rows that have it."""
     parts = _parts(rows, n_partners)
     return reduce(iadd, over_spans(_sum_owners, parts, *rows[:2], by_row, n_partners))
 
 
-def sum_vectors(rows: Rows, vectors: Array) -> Array:
+def sum_vectors(rows: CSR, vectors: Array) -> Array:
     """For each row, the sum of its partners' padded vectors."""
     out = zeros(rows.n_rows, vectors.shape[1])
     spans = row_spans(rows, 1 + vectors.shape[1] / 24)
-    over_spans(_sum_vectors, spans, rows.starts, rows.partners, vectors, width_of(vectors), out)
+    over_spans(_sum_vectors, spans, rows.indptr, rows.indices, vectors, width_of(vectors), out)
     return out
 
 
-def moments(rows: Rows, n_partners: int, centre: float) -> tuple[Array, Array, Array, float]:
+def moments(rows: CSR, n_partners: int, centre: float) -> tuple[Array, Array, Array, float]:
     """Of the values less `centre`: row sums, partner sums and counts, and the sum of squares."""
     by_row = np.empty((2, rows.n_rows))
     parts = _parts(rows, n_partners)
@@ -45,13 +45,13 @@ def moments(rows: Rows, n_partners: int, centre: float) -> tuple[Array, Array, A
     return by_row[0], by_partner[:, 0].copy(), by_partner[:, 1].astype(np.int64), by_row[1].sum()
 
 
-def _parts(rows: Rows, n_partners: int) -> list[Span]:
+def _parts(rows: CSR, n_partners: int) -> list[Span]:
     """Spans that depend on the data alone, since each gets its own partial sums."""
-    n = len(rows.partners)
+    n = len(rows.indices)
     if (room := min(n // (ENTRIES_PER_PART + 4 * n_partners), MOST_PARTS)) < 2:
         return [(0, rows.n_rows)]
     parts = 2 ** (room.bit_length() - 1)
-    cuts = np.searchsorted(rows.starts, np.arange(parts) * n // parts)
+    cuts = np.searchsorted(rows.indptr, np.arange(parts) * n // parts)
     return list(pairwise([*cuts.tolist(), rows.n_rows]))
 
 
@@ -80,7 +80,7 @@ def _sum_owners(
 
 @kernel
 def _moments(
-    first: int, last: int, rows: Rows, n_partners: int, centre: float, by_row: Array
+    first: int, last: int, rows: CSR, n_partners: int, centre: float, by_row: Array
 ) -> Array:
     starts, partners, values = rows
     by_partner = np.zeros((n_partners, 2))

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foretaste.kernels.answers import NO_NOISE, Noise, chance_above
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import Embeddings, Formula, score
 from foretaste.kernels.heap import clear_heap, sink, sort_heap
 from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
-from foretaste.kernels.layer import Formula, Layer, score
 from foretaste.kernels.simd import (
     LANES,
     TILE,
@@ -54,7 +54,7 @@ class Liking(NamedTuple):
 _NO_LIKING = tuple(NO_NOISE), np.empty(0, np.int32), 0.0
 
 
-def shelve(layer: Layer, factors: int, order: Array) -> Shelf:
+def shelve(layer: Embeddings, factors: int, order: Array) -> Shelf:
     """Lay out the given items. Putting likely winners first makes the scan faster."""
     n, room = len(order), -(-len(order) // (TILE * LANES)) * TILE * LANES
     vectors, bias = layer.factors[order, :factors], np.full(room, -np.inf, f32)
@@ -75,7 +75,7 @@ def top_items(
     shelf: Shelf,
     formula: Formula,
     users: Array,
-    rated: Rows,
+    rated: CSR,
     eligible: Array,
     n: int,
     liking: Liking | None = None,
@@ -87,7 +87,7 @@ def top_items(
     out = np.empty((len(users), n), np.int32), np.empty((len(users), n))
     plain = tuple(formula)
     weighing = (tuple(liking[0]), tuple(liking[1]), *liking[2:]) if liking else (plain, *_NO_LIKING)
-    arguments = *shelf, plain, users, rated.starts, rated.partners, eligible, *weighing, *out
+    arguments = *shelf, plain, users, rated.indptr, rated.indices, eligible, *weighing, *out
     over_spans(_scan, even_spans(len(users), shelf.factors.size / 32 + 100 * n), *arguments)
     return out
 

@@ -10,26 +10,29 @@ import numpy as np
 import polars as pl
 
 from foretaste.checks import check_share, is_number, refuse
-from foretaste.data.frames import is_dask_frame
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.ratings import Ratings
-from foretaste.data.reading import read_pairs, read_ratings
 from foretaste.errors import ForetasteError
+from foretaste.fitted import storage
+from foretaste.fitted.archive import Archive, PathLike
+from foretaste.fitted.factor_scorer import FactorScorer
+from foretaste.fitted.labels import Described, labels_of, read_described
+from foretaste.fitted.priors import RidgePrior
+from foretaste.fitted.results import to_frame
+from foretaste.fitted.scorer import ITEMS, USERS, Scorer
+from foretaste.fitted.state import Fitted
+from foretaste.io.formats.frames import is_dask_frame
+from foretaste.io.reading import read_pairs, read_ratings
 from foretaste.kernels.answers import chances_above
-from foretaste.kernels.grouping import Rows
-from foretaste.models import predicting, ranking, revising, storage
-from foretaste.models.archive import Archive, PathLike
-from foretaste.models.explaining import explanation
-from foretaste.models.factor_form import FactorForm
-from foretaste.models.fitted import Fitted
-from foretaste.models.labels import Described, labels_of, read_described
+from foretaste.kernels.csr import CSR
 from foretaste.models.learned import Learned
-from foretaste.models.newcomer import Newcomer
-from foretaste.models.priors import RidgePrior
-from foretaste.models.scorer import ITEMS, USERS, Scorer
 from foretaste.models.settings import Settings
-from foretaste.models.similar import most_similar
-from foretaste.models.tables import to_frame
+from foretaste.queries import predict as predicting
+from foretaste.queries import recommend as ranking
+from foretaste.queries import update as revising
+from foretaste.queries.explain import explanation
+from foretaste.queries.fold_in import Newcomer
+from foretaste.queries.similar import most_similar
 
 MOST_FACTORS = 1024
 _PLAIN = int, str
@@ -51,8 +54,8 @@ class Model(Settings, Learned):
         """For models that learn from attributes. The others keep only the labels."""
         return self._fit(ratings)
 
-    def _restore(self, archive: Archive, shape: tuple[int, int], ratings: Rows | None) -> Scorer:
-        return FactorForm.restore(archive, shape, RidgePrior.restore)
+    def _restore(self, archive: Archive, shape: tuple[int, int], ratings: CSR | None) -> Scorer:
+        return FactorScorer.restore(archive, shape, RidgePrior.restore)
 
     def what_it_uses(self, ratings: Ratings) -> Ratings:
         """The ratings without what a fit would ignore, so that its memory can be given back."""
@@ -196,7 +199,7 @@ class Model(Settings, Learned):
 
     def export(self, folder: PathLike) -> None:
         """Write Parquet tables, and the SQL that predicts from them."""
-        from foretaste.models.export import export
+        from foretaste.queries.export import export
 
         export(self.fitted, folder)
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from foretaste.checks import check_choice, check_number, check_whole, is_auto
 from foretaste.data.ratings import Ratings
+from foretaste.fitted.factor_scorer import FactorScorer, Side
+from foretaste.fitted.priors import Penalty, RidgePrior
+from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.fitted.state import Fitted
 from foretaste.kernels.biases import bias_terms, move_biases, recentre
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
-from foretaste.models.factor_form import FactorForm, Side
-from foretaste.models.fitted import Fitted
-from foretaste.models.priors import Penalty, RidgePrior
-from foretaste.models.scorer import ITEMS, USERS
 from foretaste.models.training import LocalTraining, Training
 from foretaste.progress import track
 
@@ -51,7 +51,7 @@ class Bias(Model):
         form, learned = self.learn(training)
         return Fitted.of(ratings, form, learned, training.counts[ITEMS])
 
-    def learn(self, training: Training) -> tuple[FactorForm, dict[str, Any]]:
+    def learn(self, training: Training) -> tuple[FactorScorer, dict[str, Any]]:
         """Fit on row numbers. Returns the form, and what to keep about the fit."""
         if is_auto(self.regularization):
             penalties = estimate_penalties(training)
@@ -73,7 +73,7 @@ class Bias(Model):
         mean = training.centre + training.spread * state.offset
         chosen = {"user_bias": penalties[USERS].shown(), "item_bias": penalties[ITEMS].shown()}
         learned = {"loss_history": losses, "regularization": chosen}
-        return FactorForm(mean, training.spread, (users, items)), learned
+        return FactorScorer(mean, training.spread, (users, items)), learned
 
 
 def estimate_penalties(training: Training) -> tuple[Penalty, Penalty]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from foretaste.checks import check_choice
 from foretaste.errors import ForetasteError
-from foretaste.models.archive import Archive, Damaged, PathLike
+from foretaste.fitted.archive import Archive, Damaged, PathLike
 
 if TYPE_CHECKING:
     from foretaste.models.base import Model
@@ -13,17 +13,17 @@ if TYPE_CHECKING:
 MODELS = {
     "mean": "mean.Mean",
     "bias": "bias.Bias",
-    "item-knn": "knn.ItemKNN",
-    "user-knn": "knn.UserKNN",
-    "svd": "svd.TruncatedSVD",
-    "factors": "factors.LatentFactors",
+    "item-knn": "knn.model.ItemKNN",
+    "user-knn": "knn.model.UserKNN",
+    "svd": "factors.svd.TruncatedSVD",
+    "factors": "factors.model.LatentFactors",
     "bayes": "bayes.BayesianFactors",
 }
 
 
 def model_class(name: str) -> type["Model"]:
     check_choice("The model", name, MODELS)
-    module, kind = MODELS[name].split(".")
+    module, kind = MODELS[name].rsplit(".", 1)
     return getattr(import_module(f"foretaste.models.{module}"), kind)
 
 

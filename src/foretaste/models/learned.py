@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from foretaste.errors import ForetasteError
+from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.fitted.state import Fitted
 from foretaste.kernels.jit import Array
-from foretaste.models.fitted import Fitted
-from foretaste.models.scorer import ITEMS, USERS
 
 
 class NotFittedError(ForetasteError, AttributeError):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretaste.data.ratings import Ratings
-from foretaste.kernels.grouping import Rows
-from foretaste.models.archive import Archive
+from foretaste.fitted.archive import Archive
+from foretaste.fitted.factor_scorer import FactorScorer, Side
+from foretaste.fitted.priors import FixedPrior
+from foretaste.fitted.state import Fitted
+from foretaste.kernels.csr import CSR
 from foretaste.models.base import Model
-from foretaste.models.factor_form import FactorForm, Side
-from foretaste.models.fitted import Fitted
-from foretaste.models.priors import FixedPrior
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -24,8 +24,8 @@ class Mean(Model):
             Side.from_rows(np.empty((n, 0)), np.zeros(n), FixedPrior())
             for n in (ratings.n_users, ratings.n_items)
         )
-        mean = float(ratings.by_user.values.mean(dtype=np.float64))
-        return Fitted.of(ratings, FactorForm(mean, 1.0, (users, items)))
+        mean = float(ratings.by_user.data.mean(dtype=np.float64))
+        return Fitted.of(ratings, FactorScorer(mean, 1.0, (users, items)))
 
-    def _restore(self, archive: Archive, shape: tuple[int, int], _: Rows | None) -> FactorForm:
-        return FactorForm.restore(archive, shape, FixedPrior.restore)
+    def _restore(self, archive: Archive, shape: tuple[int, int], _: CSR | None) -> FactorScorer:
+        return FactorScorer.restore(archive, shape, FixedPrior.restore)

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.conjugate import improve_rows
+from foretaste.kernels.csr import CSR, transpose
+from foretaste.kernels.embeddings import Embeddings, Ridge, penalty, squared_errors
 from foretaste.kernels.exact import solve_exactly
-from foretaste.kernels.grouping import Rows, transpose
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Layer, Ridge, penalty, squared_errors
 from foretaste.kernels.sums import moments, sum_owners, sum_partners
-from foretaste.models.scorer import ITEMS, USERS
 
 CHUNK = 1 << 20  # entries handled at a time where a whole copy would be large
 
@@ -35,7 +35,13 @@ class Training(ABC):
 
     @abstractmethod
     def solve(
-        self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
+        self,
+        side: int,
+        own: Embeddings,
+        other: Embeddings,
+        ridge: Ridge,
+        factors: int,
+        steps: int | None,
     ) -> tuple[float, float]:
         """Do `solve_rows` for the whole side, and return what it does.
 
@@ -44,11 +50,11 @@ class Training(ABC):
         """
 
     @abstractmethod
-    def fetch(self, side: int, own: Layer) -> None:
+    def fetch(self, side: int, own: Embeddings) -> None:
         """Bring solved factors up to date."""
 
     @abstractmethod
-    def squared_error(self, users: Layer, items: Layer) -> float: ...
+    def squared_error(self, users: Embeddings, items: Embeddings) -> float: ...
 
     @abstractmethod
     def holdout(self, share: float, seed: int) -> tuple["Training", "Training"]:
@@ -60,28 +66,28 @@ class LocalTraining(Training):
 
     def __init__(
         self,
-        ratings: Rows,
+        ratings: CSR,
         n_items: int,
         centre: float | None = None,
         spread: float | None = None,
     ) -> None:
         self.ratings = ratings
-        self.centre = float(ratings.values.mean(dtype=np.float64)) if centre is None else centre
+        self.centre = float(ratings.data.mean(dtype=np.float64)) if centre is None else centre
         user_sums, item_sums, item_counts, squares = moments(ratings, n_items, self.centre)
-        self.spread = spread or spread_of(squares, len(ratings.values), self.centre)
+        self.spread = spread or spread_of(squares, len(ratings.data), self.centre)
         self.counts = ratings.counts, item_counts
         self.sums = user_sums / self.spread, item_sums / self.spread
         self.squares = squares / self.spread**2
 
     @cached_property
-    def by_user(self) -> Rows:
+    def by_user(self) -> CSR:
         return standardise(self.ratings, self.centre, self.spread)
 
     @cached_property
-    def by_item(self) -> Rows:
+    def by_item(self) -> CSR:
         return transpose(self.by_user, len(self.counts[ITEMS]))
 
-    def rows(self, side: int) -> Rows:
+    def rows(self, side: int) -> CSR:
         return self.by_user if side == USERS else self.by_item
 
     def partner_sums(self, side: int, by_partner: Array) -> Array:
@@ -90,18 +96,24 @@ class LocalTraining(Training):
         return sum_owners(self.ratings, by_partner, len(self.counts[ITEMS]))
 
     def solve(
-        self, side: int, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
+        self,
+        side: int,
+        own: Embeddings,
+        other: Embeddings,
+        ridge: Ridge,
+        factors: int,
+        steps: int | None,
     ) -> tuple[float, float]:
         return solve_rows(self.rows(side), own, other, ridge, factors, steps)
 
-    def fetch(self, side: int, own: Layer) -> None:
+    def fetch(self, side: int, own: Embeddings) -> None:
         pass
 
-    def squared_error(self, users: Layer, items: Layer) -> float:
+    def squared_error(self, users: Embeddings, items: Embeddings) -> float:
         return float(squared_errors(self.by_user, users, items).sum())
 
     def holdout(self, share: float, seed: int) -> tuple["LocalTraining", "LocalTraining"]:
-        held = is_held_out(self.ratings.owners(), self.ratings.partners, share, seed)
+        held = is_held_out(self.ratings.owners(), self.ratings.indices, share, seed)
         rest, part = (
             LocalTraining(rows, len(self.counts[ITEMS]), self.centre, self.spread)
             for rows in taken_apart(self.ratings, held)
@@ -109,13 +121,13 @@ class LocalTraining(Training):
         return rest, part
 
 
-def taken_apart(rows: Rows, held: Array) -> tuple[Rows, Rows]:
+def taken_apart(rows: CSR, held: Array) -> tuple[CSR, CSR]:
     """The entries that a mask does not mark, and those that it does."""
     starts, partners, values = rows
     held_starts, rest = np.searchsorted(np.flatnonzero(held), starts), ~held
     return (
-        Rows(starts - held_starts, partners[rest], values[rest]),
-        Rows(held_starts, partners[held], values[held]),
+        CSR(starts - held_starts, partners[rest], values[rest]),
+        CSR(held_starts, partners[held], values[held]),
     )
 
 
@@ -125,16 +137,16 @@ def spread_of(squares: float, n: int, centre: float) -> float:
     return spread if spread > 1e-12 * abs(centre) else 1.0
 
 
-def standardise(rows: Rows, centre: float, spread: float) -> Rows:
-    values = np.empty(len(rows.values), f32)
+def standardise(rows: CSR, centre: float, spread: float) -> CSR:
+    values = np.empty(len(rows.data), f32)
     for first in range(0, len(values), CHUNK):
-        centred = np.subtract(rows.values[first : first + CHUNK], centre, dtype=np.float64)
+        centred = np.subtract(rows.data[first : first + CHUNK], centre, dtype=np.float64)
         np.multiply(centred, 1 / spread, out=values[first : first + CHUNK], casting="same_kind")
-    return rows.with_values(values)
+    return rows.with_data(values)
 
 
 def solve_rows(
-    rows: Rows, own: Layer, other: Layer, ridge: Ridge, factors: int, steps: int | None
+    rows: CSR, own: Embeddings, other: Embeddings, ridge: Ridge, factors: int, steps: int | None
 ) -> tuple[float, float]:
     """Half an ALS iteration, by `steps` of conjugate gradients or else exactly.
 

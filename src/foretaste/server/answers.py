@@ -7,13 +7,14 @@ import numpy as np
 from fastapi import Depends, Request
 
 from foretaste.data.ids import UNKNOWN
-from foretaste.data.times import to_seconds
 from foretaste.errors import ForetasteError
-from foretaste.models import ranking, titles
+from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.io.columns.times import to_seconds
 from foretaste.models.base import Model
-from foretaste.models.predicting import pair_columns
-from foretaste.models.scorer import ITEMS, USERS
-from foretaste.models.similar import most_similar
+from foretaste.queries import recommend as ranking
+from foretaste.queries import search as titles
+from foretaste.queries.predict import pair_columns
+from foretaste.queries.similar import most_similar
 from foretaste.server import questions
 
 Reply = dict[str, Any]
@@ -99,7 +100,7 @@ def summary(model: Model) -> Reply:
 def _step(model: Model) -> float | None:
     """A model without its ratings shows its step only by the ends of its scale."""
     (low, high), held = model.scale_, model.fitted.ratings
-    sample = np.empty(0) if held is None else held.values[:: len(held.values) // 100_000 + 1]
+    sample = np.empty(0) if held is None else held.data[:: len(held.data) // 100_000 + 1]
     values = np.append(sample, [low, high])
     fitting = (step for step in (1.0, 0.5) if not (values % step).any())
     return next(fitting, None) if len(sample) or high - low > 1 else None

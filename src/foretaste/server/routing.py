@@ -18,9 +18,9 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foretaste.errors import ForetasteError
+from foretaste.fitted.factor_scorer import FactorScorer
+from foretaste.fitted.scorer import ITEMS
 from foretaste.models.base import Model
-from foretaste.models.factor_form import FactorForm
-from foretaste.models.scorer import ITEMS
 from foretaste.server.questions import MOST_BYTES, Predict, Question, Recommend
 
 SMALL_BYTES, SMALL_LIST, SMALL_CATALOGUE = 8192, 100, 20_000
@@ -100,7 +100,7 @@ def _is_quick(model: Model, question: Question) -> bool:
         is_small = question.n <= SMALL_LIST and len(fitted.counts[ITEMS]) <= SMALL_CATALOGUE
     else:
         is_small = type(question) is Predict
-    return is_small and isinstance(fitted.scorer, FactorForm)
+    return is_small and isinstance(fitted.scorer, FactorScorer)
 
 
 async def _on(lane: ThreadPoolExecutor, work: Callable[[], bytes]) -> bytes:

@@ -11,7 +11,7 @@ from typing import Any, Self
 from foretaste.errors import ForetasteError, ForetasteWarning
 from foretaste.models.base import Model
 from foretaste.models.catalog import load
-from foretaste.models.neighbourhood import Neighbourhood
+from foretaste.models.knn.scorer import KNNScorer
 from foretaste.server import answers, questions
 
 POLL_SECONDS = 0.2
@@ -30,7 +30,7 @@ class Served:
     def of(cls, model: Model) -> Self:
         # Replies name what was unknown, and each distinct warning would be remembered for ever.
         warnings.simplefilter("ignore", ForetasteWarning)
-        if isinstance(scorer := model.fitted.scorer, Neighbourhood) and scorer.stored is None:
+        if isinstance(scorer := model.fitted.scorer, KNNScorer) and scorer.stored is None:
             scorer.store_similarities()
         summary = answers.summary(model)
         _rehearse(

@@ -6,10 +6,10 @@ within a short block of sweeps; blocks are then stacked side by side and cut bac
 
 import numpy as np
 
+from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.products import cross, product
 from foretaste.models.bayes.chain import Chain
-from foretaste.models.scorer import ITEMS, USERS
-from foretaste.models.tall import cross, product
 
 PROBES = 2000
 

@@ -5,15 +5,15 @@ r(u,i) ~ Normal( β(u) + β(i) + γ(u)·γ(i),  1 / (τ level(u) level(i)) )
 
 import numpy as np
 
+from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.kernels.embeddings import Embeddings, squared_errors
 from foretaste.kernels.gibbs import weighted_squares
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Layer, squared_errors
 from foretaste.kernels.threads import run_all
 from foretaste.models.bayes.company import Company
 from foretaste.models.bayes.occasions import WindowChain
 from foretaste.models.bayes.row_chain import RowChain
 from foretaste.models.bayes.traits import Traits
-from foretaste.models.scorer import ITEMS, USERS
 from foretaste.models.training import LocalTraining
 
 OVERSHOOT = 0.7
@@ -57,7 +57,7 @@ class Chain:
         settled = self.sweeps >= PLAIN_SWEEPS
         items.draw_rows(users, self.precision, OVERSHOOT * settled)
         users.draw_rows(items, self.precision, OVERSHOOT * settled)
-        own = Layer(users.drawn, np.zeros(len(users.drawn), f32))
+        own = Embeddings(users.drawn, np.zeros(len(users.drawn), f32))
         error = squared_errors(self.by_user, own, items.as_partner(), self.residuals).sum()
         run_all(
             lambda draw: draw(), [(self._draw_noise,), (users.draw_prior,), (items.draw_prior,)]

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from foretaste.kernels.grouping import Rows
+from foretaste.fitted.archive import Archive, require
+from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.randomized_svd import damping, leading_vectors
 from foretaste.kernels.simd import pad, padded
 from foretaste.kernels.sums import sum_vectors
-from foretaste.models.archive import Archive, require
-from foretaste.models.pattern import damping, leading_vectors
 
 POWER = 0.35
 LENGTH = 2.0  # of the pattern's part of a feature vector; the count's part has variance 1
@@ -28,7 +28,7 @@ class Company:
     centre: Array  # the mean direction in training
 
     @classmethod
-    def learn(cls, by_user: Rows, by_item: Rows, rank: int) -> list[tuple[Self, Array]]:
+    def learn(cls, by_user: CSR, by_item: CSR, rank: int) -> list[tuple[Self, Array]]:
         """For each side, its company and its rows' features."""
         items, strengths = leading_vectors(by_user, by_item, rank, POWER, POWER)
         items = pad(np.vstack([items * damping(by_item.counts, POWER), np.zeros(rank, f32)]))
@@ -47,7 +47,7 @@ class Company:
             learned.append((cls(vectors, summary, centre), features))
         return learned
 
-    def features(self, rows: Rows) -> Array:
+    def features(self, rows: CSR) -> Array:
         least, greatest, mean, deviation = self.log_counts
         directions = sum_vectors(rows, self.vectors)
         lengths = np.sqrt(np.einsum("rf,rf->r", directions, directions))[:, None]

@@ -6,11 +6,16 @@ import numpy as np
 
 from foretaste.checks import check_seed, check_whole, is_auto
 from foretaste.data.ratings import Ratings
-from foretaste.kernels.grouping import Rows
+from foretaste.data.renumbering import renumbered
+from foretaste.fitted.archive import Archive
+from foretaste.fitted.labels import Described
+from foretaste.fitted.scorer import ITEMS, USERS, Revision
+from foretaste.fitted.state import Fitted
+from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
 from foretaste.kernels.simd import padded
 from foretaste.kernels.threads import single_threaded_blas
-from foretaste.models.archive import Archive
+from foretaste.memory import check_memory
 from foretaste.models.base import Model
 from foretaste.models.bayes.average import Average
 from foretaste.models.bayes.chain import Chain
@@ -18,11 +23,6 @@ from foretaste.models.bayes.posterior import Posterior, restore_posterior
 from foretaste.models.bayes.strangers import EXTRA_FACTORS
 from foretaste.models.bayes.summary import summarise
 from foretaste.models.bayes.traits import Traits, predict_rows
-from foretaste.models.fitted import Fitted
-from foretaste.models.labels import Described
-from foretaste.models.memory import check_memory
-from foretaste.models.renumbering import renumbered
-from foretaste.models.scorer import ITEMS, USERS, Revision
 from foretaste.models.training import LocalTraining
 from foretaste.progress import track
 
@@ -115,7 +115,7 @@ class BayesianFactors(Model):
                         break
         return average, losses
 
-    def _restore(self, archive: Archive, shape: tuple[int, int], _: Rows | None) -> Posterior:
+    def _restore(self, archive: Archive, shape: tuple[int, int], _: CSR | None) -> Posterior:
         return restore_posterior(archive, shape)
 
 
@@ -143,8 +143,8 @@ def _with_unrated(
     for side in USERS, ITEMS:
         if (described := traits[side]) is not None and not rated[side].all():
             own, places = form.sides[side], np.flatnonzero(~rated[side])
-            known = np.column_stack([own.vectors[:-1, :-EXTRA_FACTORS], own.layer.bias[:-1]])
+            known = np.column_stack([own.vectors[:-1, :-EXTRA_FACTORS], own.embeddings.bias[:-1]])
             rows = predict_rows(described, rated[side], known, random)
             grown.sides[side].vectors[places, :-EXTRA_FACTORS] = rows[:, :-1]
-            grown.sides[side].layer.bias[places] = rows[:, -1]
+            grown.sides[side].embeddings.bias[places] = rows[:, -1]
     return grown

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from foretaste.fitted.archive import Archive, require
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import row_spans
 from foretaste.kernels.gibbs import redraw_effects
-from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import row_spans
 from foretaste.kernels.threads import over_spans
-from foretaste.models.archive import Archive, require
 
 WINDOWS = 86_400, 600, 60  # seconds
 # An effect that nearly every rating has to itself cannot be told from noise, and one that nearly
@@ -28,18 +28,18 @@ def keys_of(users: Array, times: Array, seconds: int) -> Array:
 class WindowChain:
     """effect(user, period) ~ Normal(0, 1 / precision), for one length of period."""
 
-    def __init__(self, by_user: Rows, times: Array, seconds: int) -> None:
+    def __init__(self, by_user: CSR, times: Array, seconds: int) -> None:
         self.seconds = seconds
         self.keys, groups = np.unique(
             keys_of(by_user.owners(), times, seconds), return_inverse=True
         )
         self.groups = groups.astype(np.uint32)
-        self.starts = np.searchsorted(self.keys >> _PERIOD_BITS, np.arange(by_user.n_rows + 1))
+        self.indptr = np.searchsorted(self.keys >> _PERIOD_BITS, np.arange(by_user.n_rows + 1))
         self.effects, self.means, self.summed = np.zeros((3, len(self.keys)), f32)
         self.precision = 30.0
 
     @classmethod
-    def for_times(cls, by_user: Rows, times: Array | None) -> list[Self]:
+    def for_times(cls, by_user: CSR, times: Array | None) -> list[Self]:
         chains: list[Self] = []
         groups = by_user.n_rows
         for seconds in () if times is None else WINDOWS:
@@ -54,14 +54,14 @@ class WindowChain:
 
     def redraw(
         self,
-        by_user: Rows,
+        by_user: CSR,
         residuals: Array,
         totals: Array,
         weights: list[Array],
         random: np.random.Generator,
     ) -> None:
         noise = random.standard_normal(len(self.keys), f32)
-        layout = by_user, self.groups, self.starts
+        layout = by_user, self.groups, self.indptr
         state = residuals, totals, self.effects, self.means
         over_spans(
             redraw_effects, row_spans(by_user, 5), *layout, *weights, self.precision, noise, *state

@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from foretaste.fitted.archive import Archive, require
+from foretaste.fitted.factor_scorer import FactorScorer
+from foretaste.fitted.scorer import ITEMS, USERS, Revision
 from foretaste.kernels.answers import Noise
-from foretaste.kernels.grouping import Rows, count_keys
+from foretaste.kernels.csr import CSR, count_keys
 from foretaste.kernels.jit import Array, f32
-from foretaste.models.archive import Archive, require
 from foretaste.models.bayes.occasions import Occasions
 from foretaste.models.bayes.prior import GaussianPrior
-from foretaste.models.factor_form import FactorForm
-from foretaste.models.scorer import ITEMS, USERS, Revision
 
 SIDES = "users", "items"
 
@@ -40,7 +40,7 @@ class Doubt:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior(FactorForm):
+class Posterior(FactorScorer):
     noise: float  # the variance of a rating at the usual levels
     doubts: tuple[Doubt, Doubt]
     occasions: Occasions | None
@@ -66,10 +66,10 @@ class Posterior(FactorForm):
             else rating
         )
 
-    def newcomer(self, history: Rows) -> Self:
-        solved, doubt, n = super().newcomer(history), self.doubts[USERS], len(history.values)
-        items = history.partners.view(np.int32)
-        residuals = (history.values - solved.score(np.zeros(n, np.int32), items)[0]) / self.spread
+    def newcomer(self, history: CSR) -> Self:
+        solved, doubt, n = super().newcomer(history), self.doubts[USERS], len(history.data)
+        items = history.indices.view(np.int32)
+        residuals = (history.data - solved.score(np.zeros(n, np.int32), items)[0]) / self.spread
         squares = (residuals**2 / self.doubts[ITEMS].noise[items]).sum() / self.noise
         # Each direction that the solve has fitted hides one unit of noise from the residuals.
         fitted = (n * doubt.spectrum / (self.noise + n * doubt.spectrum)).sum()
@@ -83,7 +83,7 @@ class Posterior(FactorForm):
             self.doubts[ITEMS].take(revision.sources[ITEMS]),
         )
         if revision.after is not None:
-            item_counts = count_keys(revision.after.partners, len(revision.sources[ITEMS]))
+            item_counts = count_keys(revision.after.indices, len(revision.sources[ITEMS]))
             for doubt, rows, counts in zip(
                 doubts, revision.touched, (revision.after.counts, item_counts), strict=True
             ):
@@ -104,7 +104,7 @@ class Posterior(FactorForm):
 
 def restore_posterior(archive: Archive, shape: tuple[int, int]) -> Posterior:
     sizes = iter((shape, shape[::-1]))
-    form = FactorForm.restore(
+    form = FactorScorer.restore(
         archive,
         shape,
         lambda section, factors: GaussianPrior.restore(section, factors, *next(sizes)),

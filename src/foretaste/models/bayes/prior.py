@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from foretaste.fitted.archive import Archive, require
+from foretaste.fitted.priors import Prior
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import Embeddings, Formula, Ridge, score_pairs
 from foretaste.kernels.exact import solve_exactly
-from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Formula, Layer, Ridge, score_pairs
-from foretaste.models.archive import Archive, require
 from foretaste.models.bayes.company import Company
-from foretaste.models.priors import Prior
 
 ROWS_TO_MATCH = 2000
 
@@ -27,7 +27,7 @@ class GaussianPrior(Prior):
     own_weights: Array  # a rating's precision is the product of two weights; the last is a new id's
     partner_weights: Array
 
-    def solve(self, rows: Rows, owners: Array, other: Layer, factors: int) -> Layer:
+    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings:
         solved = self._means(rows)
         solved += self._departures(rows, owners, other, _as_layer(solved))
         return _as_layer(solved)
@@ -35,7 +35,7 @@ class GaussianPrior(Prior):
     def influence(
         self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
     ) -> tuple[Array, float]:
-        mean = self._means(Rows(np.array([0, len(partners)]), partners, partners))[0]
+        mean = self._means(CSR(np.array([0, len(partners)]), partners, partners))[0]
         covariance = self.root.T.astype(np.float64) @ self.root
         slope = covariance[:-1, -1] / covariance[-1, -1]
         expected = mean[:-1] + slope * (bias - mean[-1])
@@ -45,27 +45,27 @@ class GaussianPrior(Prior):
         weights = weighted @ np.linalg.solve(system, covariance @ target)
         return weights, float(expected @ target - weights @ (vectors @ expected))
 
-    def _means(self, rows: Rows) -> Array:
+    def _means(self, rows: CSR) -> Array:
         means = self.company.features(rows) @ self.coefficients
         means[rows.counts == 0] = self.unknown
         return means
 
-    def _departures(self, rows: Rows, owners: Array, other: Layer, means: Layer) -> Array:
+    def _departures(self, rows: CSR, owners: Array, other: Embeddings, means: Embeddings) -> Array:
         """The solved rows less their prior means. Whitening makes the prior a plain ridge."""
         rank, size = self.root.shape
-        pairs = rows.owners().view(np.int32), rows.partners.view(np.int32)
-        residuals = (rows.values - score_pairs(*pairs, Formula(*means, *other))).astype(f32)
+        pairs = rows.owners().view(np.int32), rows.indices.view(np.int32)
+        residuals = (rows.data - score_pairs(*pairs, Formula(*means, *other))).astype(f32)
         if len(residuals) == 0:
             return np.zeros((rows.n_rows, size), f32)
-        used, partners = rows.partners, np.arange(len(residuals))
+        used, partners = rows.indices, np.arange(len(residuals))
         if len(residuals) > len(other.bias):
-            used, partners = np.arange(len(other.bias)), rows.partners
-        design, white = Layer.blank(len(used), rank), Layer.blank(rows.n_rows, rank)
+            used, partners = np.arange(len(other.bias)), rows.indices
+        design, white = Embeddings.blank(len(used), rank), Embeddings.blank(rows.n_rows, rank)
         design.factors[:, :rank] = (
             other.factors[used, : size - 1] @ self.root.T[:-1] + self.root.T[-1]
         )
         ridge = Ridge(1 / self.own_weights[owners], np.empty(0, f32))
-        renumbered = Rows(rows.starts, partners.astype(np.uint32, copy=False), residuals)
+        renumbered = CSR(rows.indptr, partners.astype(np.uint32, copy=False), residuals)
         solve_exactly(renumbered, design, ridge, rank, white, weights=self.partner_weights[used])
         return white.factors[:, :rank] @ self.root
 
@@ -100,8 +100,8 @@ class GaussianPrior(Prior):
         )
 
 
-def _as_layer(rows: Array) -> Layer:
-    layer = Layer.blank(len(rows), rows.shape[1] - 1)
+def _as_layer(rows: Array) -> Embeddings:
+    layer = Embeddings.blank(len(rows), rows.shape[1] - 1)
     layer.factors[:, : rows.shape[1] - 1], layer.bias[:] = rows[:, :-1], rows[:, -1]
     return layer
 

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import gammaln
 
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import Embeddings, Ridge
 from foretaste.kernels.exact import solve_exactly
-from foretaste.kernels.grouping import Rows
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Layer, Ridge
+from foretaste.kernels.products import chunks, cross, product
 from foretaste.kernels.simd import padded, zeros
 from foretaste.kernels.threads import over_spans, run_all
 from foretaste.models.bayes.traits import TraitRegression, Traits
-from foretaste.models.tall import chunks, cross, product
 
 PRIOR_SCATTER, PRIOR_DEGREES = 0.6, 2
 # A quiet row is trusted by this power of its level. Full trust suits the model, but real rows
@@ -28,7 +28,7 @@ ROWS_TO_CHOOSE_DEGREES = 3000
 class RowChain:
     def __init__(
         self,
-        rows: Rows,
+        rows: CSR,
         features: Array,
         traits: Traits | None,
         size: int,
@@ -79,7 +79,7 @@ class RowChain:
             other.as_partner(back.T),
             Ridge(ridge, np.empty(0, f32)),
             size,
-            Layer(self.means, np.empty(0, f32)),
+            Embeddings(self.means, np.empty(0, f32)),
             weights=other.weights,
             noise=self._normals,
             order=self._order,
@@ -96,7 +96,7 @@ class RowChain:
 
         over_spans(finish, self._chunks)
 
-    def as_partner(self, basis: Array | None = None) -> Layer:
+    def as_partner(self, basis: Array | None = None) -> Embeddings:
         """The other side multiplies (γ, 1) and adds β. `basis` turns the first part."""
         size, width = self.size, self.drawn.shape[1]
         if basis is None:
@@ -110,7 +110,7 @@ class RowChain:
             turn[size - 1] = 0
             factors = product(self.drawn, turn)
             factors += constant
-        return Layer(factors, self.drawn[:, size - 1].copy())
+        return Embeddings(factors, self.drawn[:, size - 1].copy())
 
     def draw_prior(self) -> None:
         """Λ with Z integrated out, then Z, κ and the attributes' vectors."""

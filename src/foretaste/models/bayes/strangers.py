@@ -10,7 +10,7 @@ unknown item. Two further factors carry this, so that the fitted form stays the 
 
 import numpy as np
 
-from foretaste.kernels.grouping import Rows
+from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.simd import pad
 from foretaste.kernels.sums import sum_partners, sum_vectors
@@ -19,7 +19,7 @@ EXTRA_FACTORS = 2
 HALF_TRUSTED = 20  # partners
 
 
-def stranger_shifts(rows: Rows, own: Array, partners: Array, partner_counts: Array) -> Array:
+def stranger_shifts(rows: CSR, own: Array, partners: Array, partner_counts: Array) -> Array:
     """For each row, how far its own partners' predictions lie from the average partner's.
 
     `own` and `partners` hold each row's (γ, β).

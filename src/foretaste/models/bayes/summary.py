@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from foretaste.data.ratings import Ratings
+from foretaste.fitted.factor_scorer import Side
+from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.kernels.embeddings import Embeddings
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.layer import Layer
+from foretaste.kernels.products import cross, product
 from foretaste.models.bayes.average import Average
 from foretaste.models.bayes.occasions import Occasions
 from foretaste.models.bayes.posterior import Doubt, Posterior
 from foretaste.models.bayes.prior import GaussianPrior, covariance_root
 from foretaste.models.bayes.row_chain import TRUST
 from foretaste.models.bayes.strangers import EXTRA_FACTORS, stranger_shifts, widened
-from foretaste.models.factor_form import Side
-from foretaste.models.scorer import ITEMS, USERS
-from foretaste.models.tall import cross, product
 from foretaste.models.training import LocalTraining
 
 MOST_LEVELS, SAMPLED_LEVELS = 50, 1_000_000
@@ -43,7 +43,7 @@ def summarise(average: Average, training: LocalTraining, ratings: Ratings) -> Po
         shifts = stranger_shifts(
             training.rows(side), own, rows[1 - side], training.counts[1 - side]
         )
-        layer = Layer.blank(len(own) + 1, k + EXTRA_FACTORS)
+        layer = Embeddings.blank(len(own) + 1, k + EXTRA_FACTORS)
         layer.factors[:-1, :k], layer.factors[:-1, k + side] = own[:, :-1], shifts
         layer.factors[-1, : k + EXTRA_FACTORS] = unknown[:-1]
         layer.bias[:-1], layer.bias[-1] = own[:, -1], unknown[-1]
@@ -86,6 +86,6 @@ def _regress(average: Average, side: int, rows: list[Array], weights: Array) -> 
 
 
 def _levels(ratings: Ratings) -> Array:
-    values = ratings.by_user.values
+    values = ratings.by_user.data
     levels = np.unique(values[:: len(values) // SAMPLED_LEVELS + 1]).astype(np.float64)
     return levels if len(levels) <= MOST_LEVELS else np.empty(0)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from foretaste.kernels.csr import CSR, group
 from foretaste.kernels.gibbs import redraw_features
-from foretaste.kernels.grouping import Rows, group
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.simd import pad, zeros
 
@@ -17,7 +17,7 @@ Entries = tuple[Array, Array, Array]  # features, rows and values
 
 
 class Traits(NamedTuple):
-    members: Rows  # for each feature, the rows that have it
+    members: CSR  # for each feature, the rows that have it
     kinds: Array  # for each feature, the group whose prior it shares
 
     @classmethod
@@ -44,7 +44,7 @@ class Traits(NamedTuple):
         """The same features on only the marked rows, renumbered."""
         starts, rows, values = self.members
         entries, numbers = np.flatnonzero(kept[rows]), (np.cumsum(kept) - 1).astype(np.uint32)
-        members = Rows(np.searchsorted(entries, starts), numbers[rows[entries]], values[entries])
+        members = CSR(np.searchsorted(entries, starts), numbers[rows[entries]], values[entries])
         return Traits(members, self.kinds)
 
     def apply(self, vectors: Array, n_rows: int) -> Array:

@@ -1,0 +1,45 @@
+"""`foretaste forget`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from foretaste.cli.options import naming
+from foretaste.cli.options.models import ModelFile, NewModelFile, load_model, save_model
+from foretaste.cli.options.paths import check_output
+from foretaste.cli.output import terminal
+from foretaste.errors import ForetasteError
+
+
+def forget(
+    model_file: ModelFile,
+    *,
+    users: Annotated[
+        list[str] | None, Option("--user", metavar="ID", help="A user to remove. Repeat for more.")
+    ] = None,
+    items: Annotated[
+        list[str] | None,
+        Option("--item", metavar="ID", help="An item to remove, by its id or its whole title."),
+    ] = None,
+    output: NewModelFile,
+) -> None:
+    """Remove users or items, and their ratings, from a model.
+
+    What other users and items learned from those ratings stays until the next fit.
+
+    \b
+    foretaste forget films.ft --user ana -o films.ft
+    """
+    if not users and not items:
+        raise ForetasteError("Say what to forget, with --user ID or --item ID.")
+    check_output(output)
+    old = load_model(model_file)
+    # Run twice, a part of a title would go on to remove some other item.
+    ids = [naming.known_item_named(old, item, partial=False) for item in items or []]
+    new = old.forget(users=users, items=ids)
+    terminal.notice(
+        f"Removed {terminal.counted(len(old.users_) - len(new.users_), 'user')} and "
+        f"{terminal.counted(len(old.items_) - len(new.items_), 'item')}, "
+        "counting any that had no rating left."
+    )
+    save_model(new, output)

@@ -1,0 +1,115 @@
+"""`foretaste inspect`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from foretaste.cli.options.models import load_model, n_ratings
+from foretaste.cli.options.paths import is_model_file
+from foretaste.cli.options.reading import Reading
+from foretaste.cli.output import terminal
+from foretaste.cli.output.results import Output
+
+if TYPE_CHECKING:
+    from foretaste.models.base import Model
+
+LONGEST_BAR = 40
+
+
+def inspect(
+    sources: Annotated[
+        list[str],
+        Argument(metavar="RATINGS|MODEL", help="Ratings, as `fit` takes them, or a model file."),
+    ],
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Describe a file of ratings, or a model.
+
+    Use it to check that a file is read as you mean it, before you fit.
+    """
+    output.check(*sources)
+    if len(sources) == 1 and (is_model_file(sources[0]) or sources[0].endswith(".ft")):
+        facts = _model_facts(load_model(sources[0]))
+    else:
+        from foretaste.io.report import facts as rating_facts
+
+        facts = rating_facts(reading.ratings(sources))
+    if output.is_readable:
+        _print_facts(facts)
+    else:
+        output.show_object(facts)
+
+
+def learned_facts(model: "Model") -> dict[str, Any]:
+    """What the fit chose by itself or found out."""
+    facts = dict(model.fitted.learned)
+    if history := facts.pop("loss_history", None):
+        facts.setdefault("iterations", len(history))
+    factors = model.item_factors_.shape[1]
+    return ({"factors": factors} if factors else {}) | facts
+
+
+def described(value: Any) -> str:
+    """A JSON value in a few words."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key.replace('_', ' ')} {described(v)}" for key, v in value.items())
+    if isinstance(value, list):
+        return (" to " if len(value) == 2 else ", ").join(map(described, value))
+    if value is None or isinstance(value, bool):
+        return {None: "none", True: "yes", False: "no"}[value]
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:,.5g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _model_facts(model: "Model") -> dict[str, Any]:
+    fitted = model.fitted
+    user_labels, item_labels = (len(labels.ids) if labels else 0 for labels in fitted.labels)
+    return {
+        "model": model.name,
+        "settings": model.get_params(),
+        "learned": learned_facts(model),
+        "ratings": n_ratings(model),
+        "users": len(model.users_),
+        "items": len(model.items_),
+        "mean": float(model.mean_),
+        "scale": list(model.scale_),
+        "labels": {"users": user_labels, "items": item_labels},
+        "intervals": fitted.scorer.noise_model is not None,
+        "holds_ratings": fitted.ratings is not None,
+    }
+
+
+def _print_facts(facts: dict[str, Any]) -> None:
+    facts = dict(facts)
+    spread = facts.pop("spread", [])
+    if "columns" in facts:
+        columns = ", ".join(f"{role} = {name}" for role, name in facts["columns"].items())
+        facts["columns"] = columns + " (by position)" * facts.pop("by_position")
+        facts["density"] = f"{100 * facts['density']:.3g}% of all pairs are rated"
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        terminal.say(f"{name.replace('_', ' '):{width}}  {described(value) or 'none'}")
+    if spread:
+        terminal.say()
+        _print_spread(spread)
+
+
+def _print_spread(bars: list[dict[str, Any]]) -> None:
+    import polars as pl
+
+    from foretaste.cli.output.tables import print_table
+
+    def span(low: float, high: float) -> str:
+        return f"{low:g}" if low == high else f"{low:.3g} to {high:.3g}"
+
+    counts = pl.Series("count", [int(bar["count"]) for bar in bars])
+    lengths = (LONGEST_BAR * counts / counts.max()).ceil().cast(int)
+    table = {
+        "rating": [span(bar["low"], bar["high"]) for bar in bars],
+        "count": counts,
+        "%": 100 * counts / counts.sum(),
+        " ": ["█" * length for length in lengths],
+    }
+    print_table(pl.DataFrame(table), {"%": 1})

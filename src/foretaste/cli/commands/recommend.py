@@ -1,0 +1,114 @@
+"""`foretaste recommend`."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from foretaste.cli.options import naming
+from foretaste.cli.options.cluster import Cluster, on_cluster
+from foretaste.cli.options.models import ModelFile, load_model
+from foretaste.cli.options.reading import Reading
+from foretaste.cli.output import terminal
+from foretaste.cli.output.results import Output
+from foretaste.errors import ForetasteError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from foretaste.models.base import Model
+
+STARS = {"prediction": 2, "low": 2, "high": 2}
+
+
+def recommend(
+    model_file: ModelFile,
+    users: Annotated[list[str] | None, Argument(metavar="USER...", help="Users' ids.")] = None,
+    *,
+    everyone: Annotated[bool, Option("--all", help="In place of a USER: every user.")] = False,
+    rated: naming.Rated = None,
+    n: Annotated[int, Option("-n", metavar="N", help="How many items for each user.")] = 10,
+    by: Annotated[
+        Literal["relevance", "rating"],
+        Option(
+            metavar="ORDER",
+            help="relevance: likely to be picked and rated highly. rating: the prediction alone.",
+        ),
+    ] = "relevance",
+    allow: Annotated[
+        str | None, Option(metavar="FILE", help="Only these items: an id or a title on each line.")
+    ] = None,
+    deny: Annotated[str | None, Option(metavar="FILE", help="Never these items.")] = None,
+    min_ratings: Annotated[
+        int, Option(metavar="N", help="Leave out items with fewer ratings.")
+    ] = 1,
+    cluster: Cluster = None,
+    ratings: Annotated[
+        list[str] | None,
+        Option(metavar="FILES", help="With --cluster, for a model that does not hold its ratings."),
+    ] = None,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """List the best items that a user has not rated.
+
+    \b
+    foretaste recommend films.ft ana
+    foretaste recommend films.ft --rated Alien=5 'Toy Story=2'
+    foretaste recommend films.ft --all -o lists.parquet
+    """
+    users, rated = naming.split_rated(users, rated)
+    if rated and users:
+        raise ForetasteError(
+            f"--rated takes ITEM=RATING, not {users[0]!r}, and no USER goes with it. "
+            "Quote a title with spaces, as in --rated 'Toy Story=5'."
+        )
+    if bool(users) + everyone + bool(rated) != 1:
+        raise ForetasteError("Say for whom, with one of: a USER, --all, or --rated ITEM=RATING.")
+    if (cluster is not None and not everyone) or (ratings and cluster is None):
+        raise ForetasteError("--cluster goes with --all, and --ratings with --cluster.")
+    output.check(model_file, allow, deny, *ratings or [])
+    model = load_model(model_file)
+    settings: dict[str, Any] = {
+        "n": n,
+        "by": by,
+        "allow": naming.items_listed(model, allow, reading.encoding),
+        "deny": naming.items_listed(model, deny, reading.encoding),
+        "min_ratings": min_ratings,
+    }
+    if cluster is not None:
+        with on_cluster(cluster) as remote:
+            output.show(
+                remote.recommend_all(
+                    model, ratings=ratings or None, **settings, **reading.settings()
+                ),
+                STARS,
+            )
+        return
+    if everyone:
+        output.show(model.recommend_in_blocks(**settings), STARS)
+        return
+    if rated:
+        table = naming.newcomer(model, rated).recommend(**settings)
+    else:
+        table = model.recommend(users, **settings)
+        _warn_of_unknown(model, users)
+    if not len(table):
+        terminal.warn("No unrated item is left to recommend.")
+    output.show(trimmed(table) if output.is_readable and len(users) < 2 else table, STARS)
+
+
+def trimmed(table: "pl.DataFrame") -> "pl.DataFrame":
+    """One person's list without the columns that say nothing, to leave room for titles."""
+    return table.drop("user", *["basis"] * (table["basis"] == "model").all())
+
+
+def _warn_of_unknown(model: "Model", users: list[str]) -> None:
+    from foretaste.data.ids import UNKNOWN
+    from foretaste.fitted.scorer import USERS
+    from foretaste.io.table import listed
+
+    if unknown := [user for user in users if model.fitted.ids[USERS].row(user) == UNKNOWN]:
+        terminal.warn(
+            f"The model knows no user {listed(unknown)}, so it lists items that most people like. "
+            f"Its ids look like {model.users_[:1].item()!r}."
+        )

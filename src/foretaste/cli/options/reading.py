@@ -1,0 +1,212 @@
+"""The flags that say how to read ratings, pairs, and tables about items and users."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from foretaste.cli.options.flags import Flags, split_at_commas
+from foretaste.cli.options.paths import is_model_file
+from foretaste.cli.output import terminal
+from foretaste.errors import ForetasteError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from foretaste.data.ratings import Ratings
+    from foretaste.io.attributes import Attributes
+
+RatingsFiles = Annotated[
+    list[str],
+    Argument(
+        metavar="RATINGS...",
+        help="Files of ratings (text, Parquet, Excel, zipped or not), a folder, - for standard "
+        "input, or a MovieLens name such as ml-100k.",
+    ),
+]
+
+
+def _flag(help: str, metavar: str | None = None, *names: str) -> Any:
+    heading = "Reading (a COLUMN is a name, or a position from 0)"
+    return Option(*names, metavar=metavar, help=help, rich_help_panel=heading, show_default=False)
+
+
+@dataclass(frozen=True)
+class PairReading(Flags):
+    user_column: Annotated[str | None, _flag("The column of users.", "COLUMN")] = None
+    item_column: Annotated[str | None, _flag("The column of items.", "COLUMN")] = None
+    time_column: Annotated[str | None, _flag("The column of times.", "COLUMN")] = None
+    no_time: Annotated[bool, _flag("Ignore times.", None, "--no-time")] = False
+    time_format: Annotated[str | None, _flag("How dates look, as in %d/%m/%Y.", "PATTERN")] = None
+    layout: Annotated[
+        Literal["long", "users-by-items", "items-by-users", "netflix"],
+        _flag("long (a row for each rating), users-by-items, items-by-users or netflix.", "NAME"),
+    ] = "long"
+    missing: Annotated[
+        list[str] | None, _flag("Values that mean not rated, as in 0 or -1,99.", "VALUES")
+    ] = None
+    header: Annotated[bool | None, _flag("Whether the first row names the columns.")] = None
+    skip_columns: Annotated[list[str] | None, _flag("Columns to leave out.", "COLUMNS")] = None
+    sheet: Annotated[str | None, _flag("A spreadsheet's sheet, by name or position.", "SHEET")] = (
+        None
+    )
+    separator: Annotated[str | None, _flag("What parts the fields: any text, or tab.", "TEXT")] = (
+        None
+    )
+    encoding: Annotated[str | None, _flag("If not UTF-8: latin-1, cp949, ...", "NAME")] = None
+
+    def pairs(self, source: str) -> "pl.DataFrame":
+        from foretaste.io.reading import read_pairs
+
+        pairs = read_pairs(source, **self.pair_settings())
+        users, items = (pairs[side].n_unique() for side in ("user", "item"))
+        counts = (len(pairs), "pair"), (users, "user"), (items, "item")
+        summary = ", ".join(terminal.counted(*count) for count in counts)
+        terminal.notice(f"Read {_name(source)}: {summary}{', with times' * ('time' in pairs)}.")
+        return pairs
+
+    def pair_settings(self) -> dict[str, Any]:
+        if self.no_time and self.time_column is not None:
+            raise ForetasteError("Give --time-column or --no-time, not both.")
+        return {
+            "user": self.user_column,
+            "item": self.item_column,
+            "time": False if self.no_time else self.time_column,
+            "layout": self.layout,
+            **_file_settings(self),
+        }
+
+
+@dataclass(frozen=True)
+class Reading(PairReading):
+    rating_column: Annotated[str | None, _flag("The column of ratings.", "COLUMN")] = None
+    scale: Annotated[
+        tuple[float, float] | None, _flag("The lowest and highest possible rating.", "LOW HIGH")
+    ] = None
+    duplicates: Annotated[
+        Literal["last", "mean", "error"],
+        _flag("For a pair rated twice: last (the default), mean or error.", "RULE"),
+    ] = "last"
+
+    def settings(self) -> dict[str, Any]:
+        own = {"rating": self.rating_column, "scale": self.scale, "duplicates": self.duplicates}
+        return self.pair_settings() | own
+
+    def ratings(
+        self, sources: str | Sequence[str], scale: tuple[float, float] | None = None
+    ) -> "Ratings":
+        """Read, and say what was read. `scale` stands in where --scale was not given."""
+        from foretaste.datasets import is_movielens, movielens
+        from foretaste.io.reading import read_ratings
+        from foretaste.io.report import summary
+
+        sources = [sources] if isinstance(sources, str) else list(sources)
+        if model := next(filter(is_model_file, sources), None):
+            raise ForetasteError(f"{model} is a model file, and ratings are needed here.")
+        settings: dict[str, Any] = self.settings() | {"scale": self.scale or scale}
+        if len(sources) == 1 and is_movielens(sources[0]):
+            ratings = movielens(sources[0], **settings)
+        else:
+            ratings = read_ratings(sources, **settings)
+        terminal.notice(summary(ratings))
+        return ratings
+
+
+def _detail(help: str, metavar: str | None = None) -> Any:
+    heading = "Reading the tables of --items and --users"
+    return Option(metavar=metavar, help=help, rich_help_panel=heading, show_default=False)
+
+
+@dataclass(frozen=True)
+class _Table(Flags):
+    file: str | None = None
+    id: Annotated[str | None, _detail("The column of ids.", "COLUMN")] = None
+    label: Annotated[str | None, _detail("The column of titles or names.", "COLUMN")] = None
+    columns: Annotated[
+        list[str] | None, _detail("The only columns to learn from, or none.", "COLUMNS")
+    ] = None
+    skip_columns: Annotated[list[str] | None, _detail("Columns to leave out.", "COLUMNS")] = None
+    missing: Annotated[list[str] | None, _detail("Values that mean unknown.", "VALUES")] = None
+    time_format: Annotated[str | None, _detail("How dates look.", "PATTERN")] = None
+    header: Annotated[bool | None, _detail("Whether the first row names the columns.")] = None
+    sheet: Annotated[str | None, _detail("A spreadsheet's sheet.", "SHEET")] = None
+    separator: Annotated[str | None, _detail("What parts the fields.", "TEXT")] = None
+    encoding: Annotated[str | None, _detail("By default that of --encoding.", "NAME")] = None
+
+    def read(self, encoding: str | None = None) -> "Attributes | None":
+        """Read, and say what was read. `encoding` is that of the ratings."""
+        from foretaste.datasets import is_movielens, movielens_attributes
+
+        details = [name for name, value in asdict(self).items() if value not in (None, [])]
+        if self.file is None:
+            if details:
+                flag = f"--{self.prefix}-{details[0].replace('_', '-')}"
+                raise ForetasteError(
+                    f"{flag} describes the table of --{self.prefix}. Give that too."
+                )
+            return None
+        if not is_movielens(self.file):
+            table = self._read_file(self.file, self.encoding or encoding)
+        elif details == ["file"]:
+            table = movielens_attributes(self.file, self.prefix)
+        else:
+            raise ForetasteError(f"--{self.prefix} {self.file} takes no flags on how to read it.")
+        features = table.table.columns
+        shown = ", ".join(features[:6]) + (", ..." if len(features) > 6 else "")
+        label = None if table.labels is None else next(filter(None, table.labels), None)
+        terminal.notice(
+            f"Read {_name(self.file)}: {terminal.counted(len(table.ids), self.prefix[:-1])}, "
+            f"{'no labels' if label is None else f'labels like {label!r}'}, "
+            f"{terminal.counted(len(features), 'attribute')}{f' ({shown})' * bool(features)}."
+        )
+        return table
+
+    def _read_file(self, file: str, encoding: str | None) -> "Attributes":
+        from foretaste.io.attributes import read_attributes
+
+        columns = [] if self.columns == ["none"] else split_at_commas(self.columns)
+        settings = _file_settings(self)
+        settings.update(encoding=encoding, columns=columns)
+        try:
+            return read_attributes(
+                file, id=self.id, label=self.label, about=self.prefix, **settings
+            )
+        except ForetasteError as error:
+            # The reader names the flags for ratings, and this table has flags of its own.
+            message = re.sub(r"\(--(no-)?", rf"(--\1{self.prefix}-", str(error))
+            message = re.sub(r"\b(id|columns)=(?=\.)", rf"--{self.prefix}-\1", message)
+            raise ForetasteError(message) from None
+
+
+@dataclass(frozen=True)
+class ItemTable(_Table):
+    prefix = "items"
+    file: Annotated[
+        str | None, Option(metavar="FILE", help="A table about items: titles, genres, years...")
+    ] = None
+
+
+@dataclass(frozen=True)
+class UserTable(_Table):
+    prefix = "users"
+    file: Annotated[
+        str | None, Option(metavar="FILE", help="A table about users: ages, occupations...")
+    ] = None
+
+
+def _file_settings(flags: PairReading | _Table) -> dict[str, Any]:
+    return {
+        "missing": split_at_commas(flags.missing),
+        "time_format": flags.time_format,
+        "header": flags.header,
+        "skip_columns": split_at_commas(flags.skip_columns),
+        "sheet": flags.sheet,
+        "separator": flags.separator,
+        "encoding": flags.encoding,
+    }
+
+
+def _name(source: str) -> str:
+    return "standard input" if source == "-" else source

@@ -1,0 +1,113 @@
+"""How a side's rows follow from ratings. This is what lets a row be solved after the fit."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from foretaste.fitted.archive import Archive, require
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.embeddings import Embeddings, Ridge
+from foretaste.kernels.exact import solve_exactly
+from foretaste.kernels.jit import Array, f32
+
+# Even a penalty of 0 keeps this much, about what float32 resolves, so that every row is solvable.
+SMALLEST_PENALTY = 1e-6
+
+
+class Penalty(NamedTuple):
+    """The λ of a row with n ratings: constant + per_root · √n + per_rating · n."""
+
+    constant: float = 0.0
+    per_root: float = 0.0
+    per_rating: float = 0.0
+
+    def at(self, counts: Array) -> Array:
+        penalty = self.constant + self.per_root * np.sqrt(counts) + self.per_rating * counts
+        return np.maximum(penalty, SMALLEST_PENALTY * (counts + 1))
+
+    def times(self, factor: float) -> "Penalty":
+        return Penalty(*(float(term * factor) for term in self))
+
+    def shown(self) -> float | str:
+        """The number, or else the formula."""
+        if not (self.per_root or self.per_rating):
+            return self.constant
+        terms = zip(self, ("", " √n", " n"), strict=True)
+        return " + ".join(f"{value:.3g}{unit}" for value, unit in terms if value)
+
+
+class Prior(ABC):
+    """Ratings reach a prior standardised, and `owners` are their rows' numbers (−1 if new)."""
+
+    @abstractmethod
+    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings: ...
+
+    def influence(
+        self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
+    ) -> tuple[Array, float]:
+        """Write γ·target, for the γ solved at this bias, as weights · residuals + a constant.
+
+        `vectors` are the partners' factors, and a residual is a rating less mean and biases.
+        """
+        raise NotImplementedError
+
+    def take(self, own: Array, other: Array) -> Self:
+        """The prior after renumbering. The arrays give each row's old number."""
+        return self
+
+    def for_newcomer(self) -> Self:
+        """The prior of a side whose only row, 0, is someone new."""
+        return self
+
+    @abstractmethod
+    def store(self, archive: Archive) -> None: ...
+
+
+class FixedPrior(Prior):
+    """Rows that stay zero, whatever is rated."""
+
+    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings:
+        return Embeddings.blank(rows.n_rows, factors)
+
+    def store(self, archive: Archive) -> None:
+        pass
+
+    @classmethod
+    def restore(cls, archive: Archive, factors: int) -> Self:
+        require(factors == 0, "it has factors, which this model has not")
+        return cls()
+
+
+@dataclass(frozen=True)
+class RidgePrior(Prior):
+    factors: Penalty
+    bias: Penalty | None  # None when there are no biases
+
+    def ridge(self, counts: Array) -> Ridge:
+        bias = np.empty(0) if self.bias is None else self.bias.at(counts)
+        return Ridge(self.factors.at(counts).astype(f32), bias.astype(f32))
+
+    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings:
+        solved = Embeddings.blank(rows.n_rows, factors)
+        solve_exactly(rows, other, self.ridge(rows.counts), factors, solved)
+        return solved
+
+    def influence(
+        self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
+    ) -> tuple[Array, float]:
+        ridge = self.factors.at(np.array(len(partners))) * np.eye(len(target))
+        # Beside large vectors a small ridge is lost to rounding, which leaves the matrix singular.
+        return vectors @ np.linalg.lstsq(ridge + vectors.T @ vectors, target)[0], 0.0
+
+    def store(self, archive: Archive) -> None:
+        bias = None if self.bias is None else np.array(self.bias, np.float64)
+        archive.put(factors=np.array(self.factors, np.float64), bias=bias)
+
+    @classmethod
+    def restore(cls, archive: Archive, factors: int) -> Self:
+        def penalty(name: str) -> Penalty:
+            return Penalty(*archive.array(name, np.float64, 3, least=0, below=1e200).tolist())
+
+        return cls(penalty("factors"), penalty("bias") if "bias" in archive else None)

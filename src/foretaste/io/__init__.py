@@ -1,0 +1,1 @@
+"""Reading files, frames and databases, and writing results."""

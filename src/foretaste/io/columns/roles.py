@@ -1,0 +1,169 @@
+"""Which column is which."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from foretaste.errors import ForetasteError
+from foretaste.io.table import NO_TIME, Table, listed, option, quoted
+
+ROLES = ("user", "item", "rating", "time")
+
+# A vague noun settles a role only with `id` after it: a `place` or an `account` may be an aside.
+_PLAIN_USER = "user|usr|customer|cust|reviewer|rater|member|viewer|reader|respondent|critic"
+_VAGUE_USER = "client|person|visitor|listener|student|player|account|profile|subscriber|buyer|guest"
+_PLAIN_ITEM = "item|movie|film|product|prod|book|song|game|anime|joke|business|recipe|restaurant"
+_VAGUE_ITEM = "track|album|artist|hotel|place|venue|article|video|show|course|beer|wine|app|content"
+_USER, _ITEM = f"{_PLAIN_USER}|{_VAGUE_USER}", f"{_PLAIN_ITEM}|{_VAGUE_ITEM}"
+_ID = "(id|ids|idx|index|no|nr|num|number|key|code|uuid)"
+_RATING = "ratings?|scores?|stars?|overall|grade"
+_TIME = "time|date|datetime|timestamp|ts"
+
+# For each role: the names that settle it, then those that count only when none of these is there.
+_NAMES = {
+    "user": (
+        f"({_PLAIN_USER})s?|id({_USER})|({_USER}){_ID}|uid",
+        f"({_USER})(name|email|handle)?|author{_ID}?|email|u",
+    ),
+    "item": (
+        f"({_PLAIN_ITEM})s?|id({_ITEM})|({_ITEM}){_ID}|iid|asin|isbn(10|13)?|sku",
+        f"({_ITEM})(name|title)?|title|parentasin|mid|pid|i",
+    ),
+    "rating": (
+        f"({_ITEM}|user|review|star|my|your|overall)?({_RATING})(value|(outof)?[0-9]+)?",
+        "rate|value|vote|mark|points|preference|label|r",
+    ),
+    "time": (
+        f"(unix|epoch)?(rating|rated)?({_TIME})(utc|ms|s|unix)?|tstamp|unixreviewtime|daterated",
+        f"(review|event|created)({_TIME})|(created|rated|reviewed)(at|on)|created|epoch|when|day",
+    ),
+}
+_PATTERNS = {role: [re.compile(names) for names in ranks] for role, ranks in _NAMES.items()}
+LABEL_NAMES = re.compile(f"({_USER}|{_ITEM}|full|display|primary)?(title|name)|label")
+SUMMARY_LABEL = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean):?", re.IGNORECASE)
+_OTHER_NAMES = re.compile(
+    f"id|genres?|tags?|category|year|age|gender|({_USER})s?({_ITEM})s?|({_ITEM})s?({_USER})s?"
+)
+
+
+def plain_name(name: str) -> str:
+    """A column's name without case, spacing, punctuation, units or a RecBole type."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"\([^()]*\)|:(token|float)$|[\W_]", "", name)
+
+
+def is_named_for(role: str, name: str, ranks: int = 2) -> bool:
+    return any(pattern.fullmatch(plain_name(name)) for pattern in _PATTERNS[role][:ranks])
+
+
+def is_column_name(text: str, chosen: Iterable[Any] = ()) -> bool:
+    """Whether a cell is a name that columns usually have, or one that the caller asked for."""
+    if not 0 < len(text) < 100:
+        return False
+    name = plain_name(text)
+    patterns = [LABEL_NAMES, _OTHER_NAMES, *(p for ranks in _PATTERNS.values() for p in ranks)]
+    if len(name) > 1 and any(pattern.fullmatch(name) for pattern in patterns):
+        return True
+    return any(isinstance(c, str) and not c.isdecimal() and plain_name(c) == name for c in chosen)
+
+
+def position(table: Table, choice: Any, argument: str) -> int:
+    """The column that the caller chose by name or by position."""
+    names = table.header or []
+    if isinstance(choice, str):
+        found = [n for n, name in enumerate(names) if name == choice]
+        if not found and plain_name(choice):
+            found = [n for n, name in enumerate(names) if plain_name(name) == plain_name(choice)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise ForetasteError(
+                f"{table.name} has several columns called {quoted(choice)}. "
+                f"Give {option(argument)} one of their positions: {found}."
+            )
+    number = int(choice) if isinstance(choice, str) and choice.isdecimal() else choice
+    if (
+        isinstance(number, Integral)
+        and not isinstance(number, bool)
+        and 0 <= int(number) < table.width
+    ):
+        return int(number)
+    there = f"Its columns are {listed(names)}" if names else "It has no header"
+    raise ForetasteError(
+        f"{table.name} has no column {choice!r} for {option(argument)}. {there}, "
+        f"and positions run from 0 to {table.width - 1}."
+    )
+
+
+def positions(table: Table, choices: Any, argument: str) -> list[int]:
+    return [position(table, choice, argument) for choice in as_list(choices)]
+
+
+def as_list(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def choose(table: Table, choices: Mapping[str, Any], skip_columns: Any) -> dict[str, int]:
+    """The position of each role's column. A role set to `False` is not wanted."""
+    found = {
+        role: position(table, choice, role)
+        for role, choice in choices.items()
+        if choice is not None and not isinstance(choice, bool)
+    }
+    if len(set(found.values())) < len(found):
+        raise ForetasteError(f"{table.name}: one column cannot have two roles, as in {found}.")
+    taken = {*found.values(), *positions(table, skip_columns, "skip_columns")}
+    free = [n for n in range(table.width) if n not in taken]
+    open_roles = [role for role in ROLES if role not in found]
+    wanted = [role for role in open_roles if choices[role] is not False]
+    if table.header:
+        found |= {role: n for role in wanted if (n := _by_name(table, role, free)) is not None}
+    elif len(free) <= len(open_roles):
+        found |= {role: n for role, n in zip(open_roles, free, strict=False) if role in wanted}
+        if "time" in wanted and found.get("time", table.width) < found.get("rating", 0):
+            del found["time"]  # a spare column in front is more likely a row number
+    elif set(wanted) - {"time"}:
+        raise ForetasteError(
+            f"{table.name} has {table.width:,} columns and no header. Give the positions of "
+            f"{option('user')}, {option('item')} and {option('rating')}, counting from 0. "
+            f"If it is a matrix, set {option('layout')} to users-by-items or items-by-users."
+        )
+    for role in wanted:
+        if role not in found and (role != "time" or choices[role] is True):
+            raise ForetasteError(_not_found(table, role))
+    return {role: found[role] for role in ROLES if role in found}
+
+
+def _by_name(table: Table, role: str, free: list[int]) -> int | None:
+    for ranks in (1, 2):
+        matches = [n for n in free if is_named_for(role, table.titles[n], ranks)]
+        if len(matches) > 1:
+            raise ForetasteError(
+                f"{table.name}: the {role} could be any of "
+                f"{listed([table.titles[n] for n in matches])}. Choose with {option(role)}"
+                f"{f', or set {NO_TIME}' * (role == 'time')}. "
+                f"The columns are {listed(table.titles)}."
+            )
+        if matches:
+            return matches[0]
+    return None
+
+
+def _not_found(table: Table, role: str) -> str:
+    if not table.header:
+        return (
+            f"{table.name} has no {role} column: it has only {table.width} "
+            f"column{'s' * (table.width != 1)}, and the order is user, item, rating, time. "
+            f"If a file's columns ran together, give {option('separator')}."
+        )
+    return (
+        f"{table.name}: no column is named for the {role}. The columns are {listed(table.titles)}. "
+        f"Choose one with {option(role)}. For a matrix, set {option('layout')}; "
+        "if those are not names, set header=False (--no-header)."
+    )

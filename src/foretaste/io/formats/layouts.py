@@ -1,0 +1,54 @@
+"""Long tables, matrices and Netflix blocks, each as columns with one rating to a row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from foretaste.errors import ForetasteError
+from foretaste.io.columns.cells import Missing, is_blank
+from foretaste.io.columns.roles import choose
+from foretaste.io.columns.times import holds_times
+from foretaste.io.formats.matrices import from_matrix
+from foretaste.io.table import Column, Request, Table, quoted
+
+LAYOUTS = ("long", "users-by-items", "items-by-users", "netflix")
+
+
+def long_columns(
+    table: Table, request: Request, choices: Mapping[str, Any], skip_columns: Any, missing: Missing
+) -> dict[str, Column]:
+    """The column of each wanted role that the table has."""
+    if request.layout == "netflix":
+        columns = _from_blocks(table)
+    elif request.is_matrix and not table.is_long:
+        columns = from_matrix(table, request, choices, skip_columns, missing)
+    else:
+        chosen = choose(table, choices, skip_columns)
+        cells = table.read({n: role for role, n in chosen.items()})
+        columns = {role: cells[n] for role, n in chosen.items()}
+        if not table.header and table.width == 3 and 2 not in chosen.values():
+            columns["rating"] = cells[2]
+    if request.subject == "pairs" and "rating" in columns and holds_times(columns["rating"].load()):
+        columns["time"] = columns["rating"]  # pairs need no rating before their time
+    return {role: column for role, column in columns.items() if choices[role] is not False}
+
+
+def _from_blocks(table: Table) -> dict[str, Column]:
+    """A line such as `12:` names the item of the `user,rating,date` lines below it."""
+    if table.width != 3:
+        raise ForetasteError(f"{table.name} is not a file of Netflix blocks.")
+    users, ratings, times = table.read({})
+    first = users.load().cast(pl.String).str.strip_chars()
+    opens = first.str.ends_with(":").fill_null(False) & is_blank(ratings.load())
+    if not opens[0]:
+        users.refuse(0, f"a Netflix file starts with an item and a colon, not {quoted(first[0])}.")
+    items = first.filter(opens).str.strip_suffix(":").gather(opens.cum_sum() - 1)
+    rows = (~opens).arg_true()
+    columns = {
+        "user": users,
+        "item": Column.of("the blocks", items, users.place, users.is_typed),
+        "rating": ratings,
+        "time": times,
+    }
+    return {role: column.take(rows) for role, column in columns.items()}

@@ -1,0 +1,196 @@
+"""From paths, globs, folders, archives and standard input to the bytes of each file."""
+
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import mmap
+import os
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from foretaste.errors import ForetasteError
+from foretaste.io.limits import check_unpacked
+from foretaste.io.table import Request, listed, option
+
+_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ\0": lzma, b"BZh91AY": bz2}
+_MAPPED_FROM = 2**26  # a mapped file stays open, and a source may have thousands of small parts
+_NOT_DATA = re.compile(
+    r"(^|/)([._]|~\$|readme|licen[cs]e|checksums)|\.(md|html?|pdf|sh|pl|py|png|jpg)$", re.IGNORECASE
+)
+_ITEM_FILES, _USER_FILES = (
+    r"(movies|films|items|books|products)\..*|.*\.item",
+    r"users\..*|.*\.user",
+)
+_USUAL_FILES = {
+    "ratings": r".*ratings?[^a-z].*|u\.data|.*\.inter",
+    "items": _ITEM_FILES,
+    "users": _USER_FILES,
+    "attributes": f"{_ITEM_FILES}|{_USER_FILES}",
+}
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    data: bytes | mmap.mmap
+    path: Path | None = None  # set while the data is that of a file on disk, for Polars to map
+
+    def holding(self, data: bytes) -> "File":
+        return File(self.name, data)
+
+    def starts_with(self, *marks: bytes) -> bool:
+        return self.data[:8].startswith(marks)
+
+    def line_at(self, offset: int) -> int:
+        return self.data[:offset].count(b"\n") + 1
+
+    def text(self, end: int | None = None, encoding: str = "utf-8") -> str:
+        try:
+            text = self.data[:end].decode(encoding)
+        except UnicodeError as error:
+            line = self.line_at(getattr(error, "start", 0))
+            raise self._not_text(line, encoding) from None
+        except (LookupError, TypeError):
+            raise ForetasteError(f"{option('encoding')}: {encoding!r} is no encoding.") from None
+        if "\0" in text[:4] or "\0" * 16 in text[:512]:
+            raise self._not_text(1, encoding)
+        return text.removeprefix("\ufeff")
+
+    def _not_text(self, line: int, encoding: str) -> ForetasteError:
+        return ForetasteError(
+            f"{self.name}, line {line}: this is not {encoding.upper()} text. If it is text, "
+            f"give its encoding with {option('encoding')}, such as latin-1, cp949 or utf-16."
+        )
+
+
+def files(source: Any, request: Request) -> Iterator[File]:
+    """The files behind one path, pattern or open stream, unpacked."""
+    if hasattr(source, "read"):
+        name, data = str(getattr(source, "name", "the stream")), source.read()
+        if isinstance(data, str):
+            data = data.encode(request.encoding or "utf-8")
+        yield from _unpacked(File(name, data), request)
+    elif str(source) == "-":
+        yield from _unpacked(File("standard input", sys.stdin.buffer.read()), request)
+    else:
+        with _explained(str(source)):
+            yield from _files_at(os.fsdecode(source), request)
+
+
+def paths(name: str, request: Request) -> list[Path]:
+    """What a path, folder or pattern names, in order. One may lead into a zip file."""
+    path = Path(name).expanduser()
+    if name and path.is_dir():
+        inside = [p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()]
+        return [path / member for member in _pick(name, inside, request)]
+    if (name and path.exists()) or _archive_above(path):
+        return [path]
+    if matches := [m for m in glob.glob(str(path), recursive=True) if Path(m).is_file()]:  # noqa: PTH207
+        return [*map(Path, sorted(matches, key=_natural))]
+    hint = " Download it first." if "://" in name else ""
+    raise ForetasteError(f"There is no such file: {name!r}.{hint}")
+
+
+def _files_at(name: str, request: Request) -> Iterator[File]:
+    for path in paths(name, request):
+        if not path.exists() and (archive := _archive_above(path)):
+            yield from _members(_open(archive), request, path.relative_to(archive).as_posix())
+        else:
+            yield from _unpacked(_open(path), request)
+
+
+def _archive_above(path: Path) -> Path | None:
+    return next((parent for parent in path.parents if zipfile.is_zipfile(parent)), None)
+
+
+def _open(path: Path) -> File:
+    with path.open("rb") as stream:
+        if (size := os.fstat(stream.fileno()).st_size) < _MAPPED_FROM:  # pipes have no size
+            data = stream.read()
+            return File(str(path), data, path if size and data.startswith(b"PAR1") else None)
+        return File(str(path), mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), path)
+
+
+def _unpacked(file: File, request: Request) -> Iterator[File]:
+    if file.starts_with(b"PK\3\4", b"PK\5\6"):
+        yield from _members(file, request)
+    else:
+        yield _decompressed(file)
+
+
+def _decompressed(file: File) -> File:
+    mark = re.sub(rb"^BZh[1-9]", b"BZh9", file.data[:8])
+    packer = next((p for start, p in _PACKERS.items() if mark.startswith(start)), None)
+    if packer is None:
+        return file
+    out = io.BytesIO()
+    with _explained(file.name), packer.open(file.path or io.BytesIO(file.data)) as stream:
+        while out.write(stream.read(2**24)):
+            check_unpacked(file.name, len(file.data), out.tell())
+    return file.holding(out.getvalue())
+
+
+def _members(file: File, request: Request, wanted: str | None = None) -> Iterator[File]:
+    with _explained(file.name), zipfile.ZipFile(file.path or io.BytesIO(file.data)) as archive:
+        sizes = {info.filename: info.file_size for info in archive.infolist() if not info.is_dir()}
+        is_workbook = (
+            "xl/workbook.xml" in sizes or "xl/workbook.bin" in sizes or "mimetype" in sizes
+        )
+        if is_workbook:
+            chosen = list(sizes)
+        elif wanted is None:
+            chosen = _pick(file.name, list(sizes), request)
+        elif not (chosen := [name for name in sizes if f"/{name}".endswith(f"/{wanted}")]):
+            raise ForetasteError(f"{file.name} holds no {wanted}, only {listed(list(sizes))}.")
+        check_unpacked(file.name, len(file.data), sum(sizes[name] for name in chosen))
+        if is_workbook:
+            yield file
+            return
+        for name in chosen:
+            yield _decompressed(File(f"{file.name}/{name}", archive.read(name)))
+
+
+def _pick(container: str, names: Sequence[str], request: Request) -> list[str]:
+    """The file of a folder or archive that holds what is wanted, or all parts of it."""
+    names = sorted((name for name in names if not _NOT_DATA.search(name)), key=_natural)
+    if not names:
+        raise ForetasteError(f"{container} holds no data files.")
+    usual = re.compile(_USUAL_FILES.get(request.subject, _USUAL_FILES["ratings"]), re.IGNORECASE)
+    chosen = [name for name in names if usual.fullmatch(PurePosixPath(name).name)] or names
+    stems = {re.sub(r"[0-9a-f]{8,}|[0-9]+", "", re.sub(r"(part-)[^/]*", r"\1", n)) for n in chosen}
+    if len(stems) > 1:
+        raise ForetasteError(
+            f"{container} holds several files: {listed(chosen)}. Name the one with the "
+            f"{request.subject}, as in {container}/{chosen[0]}."
+        )
+    return chosen
+
+
+def _natural(name: str) -> list[Any]:
+    """An order with part 2 before part 10."""
+    return [int(piece) if n % 2 else piece for n, piece in enumerate(re.split(r"([0-9]+)", name))]
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+        lzma.LZMAError,
+    ) as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise ForetasteError(f"Cannot read {name}: {reason}.") from None

@@ -1,0 +1,1 @@
+"""Latent factors with a penalty, and the truncated SVD."""

@@ -1,0 +1,169 @@
+"""Latent factors with a penalty, fitted by alternating least squares or by gradient descent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from foretaste.checks import check_choice, check_number, check_seed, check_whole, is_auto
+from foretaste.data.ratings import Ratings
+from foretaste.errors import ForetasteError
+from foretaste.fitted.factor_scorer import FactorScorer, Side
+from foretaste.fitted.priors import Penalty, RidgePrior
+from foretaste.fitted.scorer import ITEMS
+from foretaste.fitted.state import Fitted
+from foretaste.kernels.simd import padded
+from foretaste.memory import check_memory
+from foretaste.models.base import MOST_FACTORS, Model
+from foretaste.models.bias import estimate_penalties
+from foretaste.models.factors.given import fitted_from_factors
+from foretaste.models.factors.solvers import FactorFit, Priors, search_strength
+from foretaste.models.training import LocalTraining, Training
+
+# Where the search for a penalty starts, on standardised ratings.
+USUAL_PENALTY = {
+    "auto": Penalty(constant=3.0, per_root=1.1),
+    "plain": Penalty(constant=15.0),
+    "count": Penalty(per_rating=0.08),
+}
+FIRST_STEP = 0.03  # of SGD on standardised ratings; it falls to zero over the run
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LatentFactors(Model):
+    """f(u,i) = α + β(u) + β(i) + γ(u)·γ(i), minimising Σ (f − r)² + λ Σ (β² + ‖γ‖²).
+
+    Args:
+        factors: The length of γ.
+        regularization: λ, on the ratings as given, or "auto" to choose from the training data.
+        penalty: "plain" gives every row the same λ, and "count" multiplies it by the row's number
+            of ratings n. "auto" is "plain" for a given λ, and grows as √n for a chosen one.
+        biases: With False, f(u,i) = γ(u)·γ(i) alone.
+        solver: "als" (conjugate gradients), "als-exact" (Cholesky) or "sgd".
+        iterations: How many to run, or "auto".
+        learning_rate: A fixed step for "sgd", or "auto" for a safe, falling one.
+        seed: Decides the starting values and the ratings that "auto" holds out.
+    """
+
+    name = "factors"
+
+    factors: int = 64
+    regularization: float | str = "auto"
+    penalty: str = "auto"
+    biases: bool = True
+    solver: str = "als"
+    iterations: int | str = "auto"
+    learning_rate: float | str = "auto"
+    seed: int = 0
+
+    def _check(self) -> None:
+        check_whole("factors", self.factors, 1, MOST_FACTORS)
+        check_number("regularization", self.regularization, auto=True)
+        check_choice("penalty", self.penalty, USUAL_PENALTY)
+        check_choice("biases", self.biases, (True, False))
+        check_choice("solver", self.solver, ("als", "als-exact", "sgd"))
+        check_whole("iterations", self.iterations, 1, auto=True)
+        check_number("learning_rate", self.learning_rate, positive=True, auto=True)
+        check_seed(self.seed)
+        if self.solver != "sgd" and not is_auto(self.learning_rate):
+            raise ForetasteError(
+                f"learning_rate is for solver='sgd'; {self.solver!r} has no use for it."
+            )
+
+    @classmethod
+    def from_factors(
+        cls,
+        user_factors: Mapping[Any, Any],
+        item_factors: Mapping[Any, Any],
+        *,
+        scale: tuple[float, float],
+        mean: float = 0,
+        user_bias: Mapping[Any, float] | None = None,
+        item_bias: Mapping[Any, float] | None = None,
+    ) -> Self:
+        """A ready model from `{id: vector}` mappings."""
+        fitted = fitted_from_factors(
+            (user_factors, item_factors), (user_bias, item_bias), scale, mean
+        )
+        biased = user_bias is not None or item_bias is not None
+        return cls(factors=fitted.scorer.form.factors, biases=biased).holding(fitted)
+
+    def _fit(self, ratings: Ratings) -> Fitted:
+        rows = ratings.n_users + ratings.n_items
+        needed = 12 * rows * padded(self.factors) + 20 * len(ratings)
+        check_memory(needed, f"Fitting {self.factors} factors for {rows:,} users and items")
+        training = LocalTraining(ratings.by_user, ratings.n_items, None if self.biases else 0.0)
+        form, learned = self.learn(training)
+        return Fitted.of(ratings, form, learned, training.counts[ITEMS])
+
+    def learn(self, training: Training) -> tuple[FactorScorer, dict[str, Any]]:
+        """Fit on row numbers. Returns the form, and what to keep about the fit."""
+        priors = self._priors(training)
+        if self.solver == "sgd":
+            fit = self._descend(training, priors)
+        else:
+            fit = FactorFit(training, priors, self.factors, self.seed)
+            iterations = None if is_auto(self.iterations) else int(self.iterations)
+            fit.alternate(iterations, self.solver == "als-exact", "Fitting factors")
+            if not np.isfinite(fit.losses[-1]):
+                raise ForetasteError(
+                    f"The ratings do not determine {self.factors} factors at regularization="
+                    f"{self.regularization!r}. Raise it, or use fewer factors."
+                )
+        sides, chosen = [], {}
+        for name, layer, prior in zip(("user", "item"), fit.layers, priors, strict=True):
+            vectors = layer.factors[:, : self.factors]
+            # With no bias to answer for it, an unknown id is given the average vector.
+            unknown = 0 if self.biases else vectors.mean(axis=0, dtype=np.float64)
+            sides.append(Side.from_rows(vectors, layer.bias, prior, unknown))
+            chosen["factors"] = prior.factors.times(training.spread).shown()
+            if prior.bias is not None:
+                chosen[f"{name}_bias"] = prior.bias.shown()
+        mean = training.centre + training.spread * fit.offset
+        losses = [loss * training.spread**2 for loss in fit.losses]
+        learned = {"loss_history": losses, "regularization": chosen}
+        return FactorScorer(mean, training.spread, (sides[0], sides[1])), learned
+
+    def _priors(self, training: Training) -> Priors:
+        if not is_auto(self.regularization):
+            value = float(self.regularization)
+            given = Penalty(per_rating=value) if self.penalty == "count" else Penalty(value)
+            # Standardising shrinks biases by the spread, but factors only by its root.
+            prior = RidgePrior(given.times(1 / training.spread), given if self.biases else None)
+            return prior, prior
+        user_bias, item_bias = estimate_penalties(training) if self.biases else (None, None)
+        mean = training.sums[ITEMS].sum() / training.n
+        usual = USUAL_PENALTY[self.penalty].times(np.sqrt(max(1 - mean**2, 1e-4)))
+
+        def priors_at(strength: float) -> Priors:
+            penalty = usual.times(strength)
+            return RidgePrior(penalty, user_bias), RidgePrior(penalty, item_bias)
+
+        return priors_at(search_strength(training, priors_at, self.factors, self.seed))
+
+    def _descend(self, training: Training, priors: Priors) -> FactorFit:
+        small_data_epochs = min(2_000_000 // training.n, 500)
+        epochs = max(20, small_data_epochs) if is_auto(self.iterations) else int(self.iterations)
+        if not is_auto(self.learning_rate):
+            rate, fit = (
+                float(self.learning_rate),
+                FactorFit(training, priors, self.factors, self.seed),
+            )
+            fit.descend(
+                [(rate * training.spread, rate)] * epochs,
+                start=0.1 / np.sqrt(max(training.spread, 1)),
+            )
+            if fit.diverged:
+                raise ForetasteError(
+                    f"SGD diverged in iteration {len(fit.losses)} with learning_rate={rate:g}. "
+                    "Use a smaller one, or leave it at 'auto'."
+                )
+            return fit
+        falling = FIRST_STEP * (1 - np.arange(epochs) / epochs)
+        while True:
+            fit = FactorFit(training, priors, self.factors, self.seed)
+            fit.descend([(step, step / 2) for step in falling], start=0.25 / np.sqrt(self.factors))
+            if not fit.diverged:
+                return fit
+            falling /= 3
