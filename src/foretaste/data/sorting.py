@@ -10,8 +10,8 @@ from foretaste.kernels.threads import run_all, thread_count
 
 
 class Order(NamedTuple):
-    starts: NDArray[np.int64]  # each user's first entry
-    partners: NDArray[np.uint32]  # each entry's item
+    indptr: NDArray[np.int64]  # each user's first entry
+    indices: NDArray[np.uint32]  # each entry's item
     positions: NDArray[np.uint32] | None  # each entry's input row; None if nothing moved
     repeats: NDArray[np.int64]  # the entries with the same pair as the next
 
