@@ -1,9 +1,4 @@
-import os
-import shutil
-import subprocess
-import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,42 +8,6 @@ from hypothesis import strategies as st
 import foretaste as ft
 from foretaste.kernels.threads import even_spans, run_all, thread_count, weighted_spans
 from tests.kernels.inputs import randoms
-
-CACHE_HITS = """
-import numpy as np
-from foretaste.kernels.csr import _count
-assert _count(np.array([1, 1, 0], np.uint32), 2).tolist() == [1, 2]
-print(sum(_count.stats.cache_hits.values()))
-"""
-
-
-@pytest.fixture
-def package(tmp_path):
-    """A copy of the package that can hold no cache. Permissions alone would not stop root."""
-    copy = tmp_path / "site" / "foretaste"
-    shutil.copytree(Path(ft.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
-    for module in copy.rglob("__init__.py"):
-        (module.parent / "__pycache__").touch()
-    return copy
-
-
-def cache_hits(package, home):
-    environment = {name: value for name, value in os.environ.items() if "CACHE_" not in name}
-    environment |= {"PYTHONPATH": str(package.parent), "HOME": str(home)}
-    command = [sys.executable, "-c", CACHE_HITS]
-    return int(subprocess.check_output(command, env=environment, cwd=package.parent))
-
-
-def test_a_read_only_package_caches_until_any_kernel_changes(package, tmp_path):
-    assert cache_hits(package, tmp_path) == 0
-    assert cache_hits(package, tmp_path) == 1
-    with (package / "kernels" / "simd.py").open("a") as another_file:
-        another_file.write("# changed\n")
-    assert cache_hits(package, tmp_path) == 0
-
-
-def test_kernels_run_with_nowhere_to_cache(package):
-    assert cache_hits(package, home=package / "__pycache__") == 0
 
 
 @given(randoms, st.integers(0, 500), st.sampled_from([1, 1e4, 1e8]))

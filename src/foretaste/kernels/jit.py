@@ -1,19 +1,14 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled."""
 
-import hashlib
-import os
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import event
 from numpy.typing import NDArray
 
+from foretaste.kernels.cache import KernelCache
 from foretaste.progress import announce
 
 Array = NDArray[Any]
@@ -25,13 +20,9 @@ unsigned = np.uint64
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    folder = _cache_folder()
-    # Numba reads this setting when a function is decorated, so other code never sees ours.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
-    try:
-        return numba.njit(nogil=True, error_model="numpy", cache=folder is not None)(function)
-    finally:
-        numba.config.CACHE_DIR = theirs
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = KernelCache(function)
+    return dispatcher
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -45,26 +36,6 @@ def helper(function: Callable[..., Any]) -> Any:
         no_cfunc_wrapper=True,
         _nrt=False,
     )(function)
-
-
-@cache
-def _cache_folder() -> Path | None:
-    """A writable folder named after all of the kernels' source.
-
-    Numba's own key covers one file, and would keep stale code when a helper in another changes.
-    """
-    here = Path(__file__).parent
-    key = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(here.glob("*.py")):
-        key.update(source.read_bytes())
-    roots = numba.config.CACHE_DIR, platformdirs.user_cache_dir("foretaste"), here / "__pycache__"
-    for root in filter(None, roots):
-        folder = Path(root, "kernels", key.hexdigest()[:16])
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            if os.access(folder, os.W_OK):
-                return folder
-    return None
 
 
 class _CompileNotice(event.Listener):

@@ -20,8 +20,10 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from foretaste.kernels.jit import Array
 
 LANES = 16
+# Those of the processor that is compiled for. NUMBA_CPU_NAME=generic makes them the empty string.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # A tile of this many vectors keeps the multipliers busy and still fits in the registers.
-TILE = 8 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else 4
+TILE = 8 if "+avx512f" in _FEATURES else 4
 
 # A tuple with one entry for every LANES columns. Its length is part of its type, so a kernel that
 # takes one is compiled for that width and holds whole rows in registers.
