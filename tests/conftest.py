@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,31 @@ def threads():
     """`set_threads`, undone after the test."""
     yield ft.set_threads
     ft.set_threads(None)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. It closes with each module, since Playwright occupies the event loop."""
+    from playwright.sync_api import sync_playwright
+
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    if not (chromium := next(filter(None, found), None)):
+        pytest.skip("no Chromium on PATH to test in")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
+@pytest.fixture(scope="session")
+def serious_findings():
+    """Lists what axe-core rates as serious or critical on a page: the rule, and the element."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    def find(page):
+        return [
+            (violation["id"], node["html"])
+            for violation in Axe().run(page).response["violations"]
+            if violation["impact"] in ("serious", "critical")
+            for node in violation["nodes"]
+        ]
+
+    return find
