@@ -40,9 +40,10 @@ class Archive:
     arrays: dict[str, Array] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
     prefix: str = ""
+    with_ratings: bool = True  # if false, nothing stored may tell who had what, or when
 
     def section(self, name: str) -> "Archive":
-        return Archive(self.arrays, self.facts, f"{self.prefix}{name}.")
+        return Archive(self.arrays, self.facts, f"{self.prefix}{name}.", self.with_ratings)
 
     def put(self, **values: Any) -> None:
         for name, value in values.items():

@@ -26,13 +26,13 @@ from foretaste.io.reading import read_pairs, read_ratings
 from foretaste.kernels.answers import chances_above
 from foretaste.kernels.csr import CSR
 from foretaste.models.learned import Learned
-from foretaste.models.settings import Settings
 from foretaste.queries import predict as predicting
 from foretaste.queries import recommend as ranking
 from foretaste.queries import update as revising
 from foretaste.queries.explain import explanation
 from foretaste.queries.fold_in import Newcomer
 from foretaste.queries.similar import most_similar
+from foretaste.settings import Settings
 
 MOST_FACTORS = 1024
 _PLAIN = int, str
@@ -192,7 +192,7 @@ class Model(Settings, Learned):
             raise ForetasteError(
                 f"{self.name} predicts from the ratings, so its file must hold them."
             )
-        archive = Archive()
+        archive = Archive(with_ratings=ratings)
         archive.put(model=self.name, settings=self.get_params())
         storage.store(self.fitted, archive, ratings)
         archive.write(path)

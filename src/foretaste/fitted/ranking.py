@@ -1,0 +1,124 @@
+"""What a fitted ranker must be able to do, on row numbers, and what it is given."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+import polars as pl
+
+from foretaste.data.interactions import Interactions
+from foretaste.fitted.archive import Archive
+from foretaste.fitted.scorer import Revision
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.heap import best_of
+from foretaste.kernels.jit import Array
+
+SCORES_AT_ONCE = 2_000_000
+
+
+class Preferences(Protocol):
+    """A rating model's view of some people. Methods take int32 pairs of a person and an item."""
+
+    def predict(self, people: Array, items: Array) -> Array:
+        """The expected ratings."""
+
+    def chance_high(self, people: Array, items: Array) -> Array:
+        """The chance of a rating above the mean of the training ratings."""
+
+    def take(self, people: Array) -> "Preferences":
+        """The view of some of these people."""
+
+    def fold_in(self, history: Interactions) -> "Preferences":
+        """The view of new people, one for each row, who are known by these entries alone."""
+
+
+class RankerData(NamedTuple):
+    """What a ranker learns from, and what it is given again when it is revised or restored."""
+
+    interactions: Interactions  # has no entries if the model was saved without them
+    item_counts: Array  # the users who had each item, known even then
+    item_table: pl.DataFrame | None = None  # attributes by item row, null where unknown
+    user_table: pl.DataFrame | None = None
+    preferences: Preferences | None = None  # inside a rating model; its people are the user rows
+
+
+class People(NamedTuple):
+    """Those to be ranked for. Person p is row p of each field."""
+
+    history: Interactions  # a newcomer's has `order` and no `times`
+    rows: Array  # int32 user rows, or −1 for someone who is not among the model's users
+    preferences: Preferences | None = None
+
+    def take(self, people: Array) -> "People":
+        preferences = self.preferences and self.preferences.take(people)
+        return People(self.history.take(people), self.rows[people], preferences)
+
+
+class FittedRanker(ABC):
+    """Only `scores` is required. The other methods are there to be made faster or richer.
+
+    A person's score for an item must not depend on who or what else is asked about.
+    """
+
+    # If false, a rating model multiplies the scores by its chance of a high rating.
+    uses_preferences: ClassVar[bool] = False
+
+    @abstractmethod
+    def scores(self, people: People) -> Array:
+        """A finite score for every person and item, as a matrix. Higher is better."""
+
+    def score(self, people: People, persons: Array, items: Array) -> Array:
+        """The float64 scores of int32 pairs, which come sorted by person."""
+        out = np.empty(len(items))
+        for block in _blocks(people):
+            span = slice(*np.searchsorted(persons, [block[0], block[-1] + 1]))
+            out[span] = self.scores(people.take(block))[persons[span] - block[0], items[span]]
+        return out
+
+    def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
+        """Each person's n best items (int32, filled up with −1) and their float64 scores.
+
+        `eligible` is a mask over the items. Row p of `excluded` has the items that person p must
+        not get, which need not be those of their history.
+        """
+        shape = len(people.rows), n
+        items, scores = np.empty(shape, np.int32), np.empty(shape)
+        open_items = np.where(eligible, np.arange(len(eligible), dtype=np.int32), np.int32(-1))
+        for block in _blocks(people):
+            candidates, barred = np.tile(open_items, (len(block), 1)), excluded.take(block)
+            candidates[barred.owners(), barred.indices] = -1
+            values = np.ascontiguousarray(self.scores(people.take(block)), np.float64)
+            items[block], scores[block] = best_of(candidates, values, n)
+        return items, scores
+
+    def similarities(self, item: int) -> Array | None:
+        """The item's similarity to every item, with 0 for no link, or `None` to use the cosine."""
+        return None
+
+    def revised(self, revision: Revision, data: RankerData) -> Self | None:
+        """This ranker after a small update, cheaply, or `None` to have it learned again.
+
+        After `forget` or a large update it is always learned again, unless the model was saved
+        without its interactions. Then this is called, and must drop the rows that are gone.
+        """
+        return None
+
+    def store(self, archive: Archive) -> None:
+        """Write what `Ranker.restore` reads. By default, the attributes: arrays or JSON values.
+
+        Unless `archive.with_ratings`, write no times, and nothing that tells who had what.
+        """
+        archive.put(**vars(self))
+
+    def tables(self, data: RankerData) -> dict[str, pl.DataFrame]:
+        """Tables for `export`. Row numbers in columns `user`, `item` and `neighbor` become ids."""
+        return {}
+
+    def facts(self) -> dict[str, Any]:
+        """JSON values for `inspect`."""
+        return {}
+
+
+def _blocks(people: People) -> list[Array]:
+    n, size = len(people.rows), max(SCORES_AT_ONCE // people.history.n_items, 1)
+    return [np.arange(first, min(first + size, n)) for first in range(0, n, size)]
