@@ -1,3 +1,9 @@
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
 import shutil
 from pathlib import Path
 
@@ -53,3 +59,32 @@ def serious_findings():
         ]
 
     return find
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a real PostgreSQL server. Tests share its database, so name tables with care."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not (initdb := shutil.which("initdb") or (debian and debian[-1])):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    owner = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(program, *arguments):
+            command = [Path(initdb).resolve().with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=owner, check=True, stdout=subprocess.DEVNULL)
+
+        if owner:
+            shutil.chown(folder, owner)
+        password = secrets.token_hex()
+        Path(folder, "password").write_text(password)
+        account = "--username=tester", "--pwfile=password", "--auth=scram-sha-256"
+        run("initdb", *account, "--encoding=UTF8", "--locale=C", "--no-sync")
+        options = f"-h 127.0.0.1 -p {port} -k '' -c fsync=off"
+        run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
+        try:
+            yield f"postgresql://tester:{password}@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
