@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from foretaste import datasets
+    from foretaste.data.events import Events
     from foretaste.data.ratings import Ratings
     from foretaste.errors import ForetasteError, ForetasteWarning
     from foretaste.evaluation.comparison import evaluate
     from foretaste.evaluation.tuning import tune
     from foretaste.io.attributes import read_attributes
-    from foretaste.io.reading import read_ratings
+    from foretaste.io.reading import read_events, read_ratings
     from foretaste.kernels.threads import set_threads
     from foretaste.models.bayes import BayesianFactors
     from foretaste.models.bias import Bias
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BayesianFactors",
     "Bias",
+    "Events",
     "ForetasteError",
     "ForetasteWarning",
     "ItemKNN",
@@ -37,6 +39,7 @@ __all__ = [
     "evaluate",
     "load",
     "read_attributes",
+    "read_events",
     "read_ratings",
     "set_threads",
     "tune",
@@ -46,6 +49,7 @@ __all__ = [
 _HOMES = {
     "BayesianFactors": "models.bayes",
     "Bias": "models.bias",
+    "Events": "data.events",
     "ForetasteError": "errors",
     "ForetasteWarning": "errors",
     "ItemKNN": "models.knn.model",
@@ -57,6 +61,7 @@ _HOMES = {
     "evaluate": "evaluation.comparison",
     "load": "models.catalog",
     "read_attributes": "io.attributes",
+    "read_events": "io.reading",
     "read_ratings": "io.reading",
     "set_threads": "kernels.threads",
     "tune": "evaluation.tuning",

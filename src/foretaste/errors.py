@@ -1,9 +1,54 @@
 """What foretaste raises and warns with."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-class ForetasteError(ValueError):
+
+class Setting(NamedTuple):
+    """A setting that a message advises. Python spells it as an argument, the shell as a flag."""
+
+    name: str
+    value: Any = None  # to set it to, if the message says
+    table: str = ""  # "items", "users" or "events", if it is about reading that table
+
+    def __str__(self) -> str:
+        return f"{self.name}={'' if self.value is None else repr(self.value)}"
+
+
+Phrase = str | Setting
+
+
+class _Message(Exception):
+    """Made of phrases, as in `ForetasteError("Lower ", Setting("liked"), ".")`."""
+
+    def __init__(self, *phrases: Phrase) -> None:
+        super().__init__(*phrases)
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
+
+    @property
+    def settings(self) -> list[Setting]:
+        return [phrase for phrase in self.args if isinstance(phrase, Setting)]
+
+
+class ForetasteError(_Message, ValueError):
     """Bad input. The message says what is wrong, where, and what to do."""
 
 
-class ForetasteWarning(UserWarning):
+class ForetasteWarning(_Message, UserWarning):
     """The call was answered, but not wholly by the model, as for an unknown id."""
+
+
+def quoted(value: Any) -> str:
+    """A cell as a message shows it: short, and with no control characters."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(map(quoted, names[:20])) + (", ..." if len(names) > 20 else "")
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"

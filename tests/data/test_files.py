@@ -107,7 +107,7 @@ def test_quotes_inside_values(read):
         (HEADER + CLEAN + "Total,20,4\n", ["line 4", "'Total'"]),
         (HEADER + CLEAN + "Exported by Ana\n", ["line 4", "item is missing"]),
         (HEADER + "id,id,stars\n" + CLEAN, ["line 2", "'stars'"]),
-        (HEADER + "\n1,10,about 4\n2,10,1\n", ["line 3", "'about 4'", "missing= (--missing)"]),
+        (HEADER + "\n1,10,about 4\n2,10,1\n", ["line 3", "'about 4'", "missing="]),
         ("1,10,#DIV/0!\n2,10,1\n", ["line 1", "'#DIV/0!'"]),
         (CLEAN + "3,10,inf\n", ["line 3", "'inf'"]),
         (CLEAN + ",10,4\n", ["line 3", "user is missing"]),
@@ -120,12 +120,12 @@ def test_quotes_inside_values(read):
         (HEADER + '1,"Up,3\n2,Heat,4\n', ["line 2", "quotation mark"]),
         (HEADER + "1,10,\x1b[31m4\n", ["line 2", "\\x1b"]),
         ("1,9.78E+12,3\n2,10,4\n", ["line 1", "lost digits"]),
-        ("user,item,rating,score\n1,10,3,4\n", ["'rating', 'score'", "rating= (--rating-column)"]),
-        ("user,thing,rating\n1,10,3\n", ["'user', 'thing', 'rating'", "item= (--item-column)"]),
-        ("a,b,c\n1,10,3\n", ["'a', 'b', 'c'", "--user-column"]),
-        ("1,2,3,4,5\n5,4,3,2,1\n", ["5 columns", "--layout"]),
+        ("user,item,rating,score\n1,10,3,4\n", ["'rating', 'score'", "rating="]),
+        ("user,thing,rating\n1,10,3\n", ["'user', 'thing', 'rating'", "item="]),
+        ("a,b,c\n1,10,3\n", ["'a', 'b', 'c'", "user="]),
+        ("1,2,3,4,5\n5,4,3,2,1\n", ["5 columns", "layout="]),
         ("1,10\n2,10\n", ["no rating column"]),
-        ("1:\n7,3,2005-01-02\n", ["--layout", "netflix"]),
+        ("1:\n7,3,2005-01-02\n", ["layout=", "netflix"]),
         ("", ["is empty"]),
         ("\n \n", ["is empty"]),
         (HEADER, ["header but no rows"]),
@@ -159,7 +159,7 @@ def test_columns_chosen_by_name_or_position(read, refusal):
     assert read("1~10~3.5\n2~10~0.5\n", separator="~") == TWO
     assert read("1 -> 10 -> 3.5\n2 -> 10 -> 0.5\n", separator="->") == TWO
     assert read("user,item,3\n", header=False) == [("user", "item", 3)]
-    assert "no column 'd' for user= (--user-column)" in refusal(content, user="d")
+    assert "no column 'd' for user=" in refusal(content, user="d")
     assert "two roles" in refusal(content, user=0, item=0)
 
 
@@ -171,7 +171,7 @@ def test_other_encodings_need_the_setting(read, refusal, encoding, name):
     assert read(content, encoding=encoding)[1] == (2, name, 4)
     message = refusal(content)
     assert f"line {1 if encoding == 'utf-16' else 3}:" in message
-    assert "encoding= (--encoding)" in message
+    assert "encoding=" in message
 
 
 @pytest.mark.parametrize("separator", [",", "::", " "])
@@ -237,7 +237,7 @@ def test_bad_matrices(refusal):
     layout = "users-by-items"
     assert "line 3" in refusal(",Up\nana,5\nbo,good\n", layout=layout)
     assert "'Total'" in refusal(",Up,Heat\nana,5,1\nTotal,5,1\n", layout=layout)
-    assert "--header" in refusal(",3,1\n2,4,\n1,,5\n", layout=layout)
+    assert "header=" in refusal(",3,1\n2,4,\n1,,5\n", layout=layout)
 
 
 def test_netflix_blocks(read, refusal):

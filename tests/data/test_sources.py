@@ -120,7 +120,7 @@ def test_spreadsheets(read, refusal):
     table = [["March"], [], ["user", "item", "rating", "date"], [1, "010", 3.5, date(2024, 1, 31)]]
     assert read(workbook(Notes=[["Hello"]], Data=table)) == [(1, "010", 3.5, 1706659200)]
     both = workbook(Old=table, New=TWO)
-    assert "sheet= (--sheet)" in refusal(both)
+    assert "sheet=" in refusal(both)
     assert read(both, sheet="New") == read(both, sheet=1) == TWO
     assert "row 4" in refusal(workbook(Data=[[], *TWO, [3, 10, "good"]]))
     assert "row 3" in refusal(workbook(Data=[*TWO, [3, 10, "#DIV/0!"]]))
@@ -259,11 +259,11 @@ def test_published_files(real_data, name, options, expected):
 @pytest.mark.parametrize(
     ("name", "options", "flag"),
     [
-        ("bookcrossing.csv", {}, "--encoding"),
-        ("bookcrossing.csv", {"encoding": "latin-1"}, "--missing 0"),
-        ("jester-500.csv", {}, "--layout"),
-        ("jester-500.csv", {"layout": "users-by-items", "skip_columns": 0}, "--missing 99"),
-        ("jester-500.csv", {"layout": "users-by-items", "missing": 99}, "--skip-columns"),
+        ("bookcrossing.csv", {}, "encoding="),
+        ("bookcrossing.csv", {"encoding": "latin-1"}, "missing=0"),
+        ("jester-500.csv", {}, "layout="),
+        ("jester-500.csv", {"layout": "users-by-items", "skip_columns": 0}, "missing=99"),
+        ("jester-500.csv", {"layout": "users-by-items", "missing": 99}, "skip_columns="),
     ],
 )
 def test_published_files_say_what_they_need(real_data, refusal, name, options, flag):

@@ -95,7 +95,7 @@ def test_folds_test_every_rating_once(seed, n):
     ("call", "message"),
     [
         (lambda ratings: ratings.split("time"), "needs the ratings' times"),
-        (lambda ratings: ratings.split("last"), "--time-column"),
+        (lambda ratings: ratings.split("last"), "time="),
         (lambda ratings: ratings.split("weekly"), "'random', 'user', 'last', 'time'"),
         (lambda ratings: ratings.split(test_size=10), "between 0 and 1"),
         (lambda ratings: ratings.split(n=2), "belongs to the 'last' split"),

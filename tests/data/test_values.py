@@ -68,7 +68,7 @@ def test_repeats(read, refusal, saved):
     assert read(content, duplicates="mean") == [("a", "x", 3, 2), ("b", "x", 3, 1)]
     assert "1 repeated row merged, keeping the latest" in summary(ft.read_ratings(saved(content)))
     message = refusal(content, duplicates="error")
-    assert all(part in message for part in ("line 2", "line 1", "'a'", "--duplicates"))
+    assert all(part in message for part in ("line 2", "line 1", "'a'", "duplicates="))
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_real_scales_read_as_they_are(values):
 def test_a_suspect_marker_is_refused_until_settled(refusal, values, marker, count):
     rows = rated(values + [marker] * count)
     message = refusal(rows)
-    assert all(part in message for part in (f"--missing {marker}", "scale=", "ambiguous"))
+    assert all(part in message for part in (f"missing={marker}", "scale=", "ambiguous"))
     for missing in (marker, [str(marker)]):
         ratings = ft.read_ratings(rows, missing=missing)
         assert (len(ratings), ratings.report.not_rated) == (len(values), count)
@@ -163,7 +163,7 @@ def test_the_column_decides_whether_the_day_is_first(read, refusal):
     assert read("1,1,3,02/01/2024\n1,2,3,01/31/2024\n")[0][3] == DAY + 86_400
     ambiguous = "1,1,3,01/02/2024\n1,2,3,03/04/2024\n"
     assert "ambiguous" in refusal(ambiguous)
-    assert "time_format= (--time-format)" in refusal(ambiguous)
+    assert "time_format=" in refusal(ambiguous)
     assert read(ambiguous, time_format="%d/%m/%Y")[0][3] == DAY + 86_400
     assert "line 2" in refusal("1,1,3,31/01/2024\n1,2,3,01/31/2024\n")
 
@@ -172,7 +172,7 @@ def test_the_column_decides_whether_the_day_is_first(read, refusal):
 def test_a_bad_time_is_refused_unless_times_are_ignored(read, refusal, time):
     content = f"1,1,3,2024-01-31\n1,2,3,{time}\n"
     assert "line 2" in refusal(content)
-    assert "--no-time" in refusal(content)
+    assert "time=False" in refusal(content)
     assert read(content, time=False) == [(1, 1, 3), (1, 2, 3)]
 
 

@@ -34,7 +34,7 @@ def _reporting_errors(args: list[str]) -> int:
             app.run(args)
         sys.stdout.flush()
     except ForetasteError as error:
-        terminal.fail(str(error))
+        terminal.fail(*error.args)
         return BAD_INPUT
     except UnicodeEncodeError as error:
         terminal.fail(f"{error.object[:60]!r} is not UTF-8 text. Check the terminal's encoding.")

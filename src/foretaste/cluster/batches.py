@@ -13,11 +13,11 @@ from foretaste.checks import check_share
 from foretaste.cluster.blocks import read_ratings
 from foretaste.cluster.parts import find_parts
 from foretaste.cluster.workers import Workers
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting
 from foretaste.fitted.results import Picks, to_frame
 from foretaste.fitted.scorer import USERS
 from foretaste.fitted.state import Audience
-from foretaste.io.formats.tables import Part
+from foretaste.io.formats.tables import SourcePart
 from foretaste.io.reading import read_pairs
 from foretaste.io.table import NoRowsError
 from foretaste.kernels.csr import CSR
@@ -72,7 +72,9 @@ def recommend_all(
     if ratings is None and fitted.ratings is None:
         raise ForetasteError(
             "This model does not hold its ratings, and a list must leave out what the user has "
-            "rated. Give them with ratings= (--ratings)."
+            "rated. Give them with ",
+            Setting("ratings"),
+            ".",
         )
 
     def tasks() -> Iterator[Future]:
@@ -103,7 +105,7 @@ def _send(workers: Workers, model: Model) -> Future:
 
 
 def _predict(
-    model: Model, part: Part, level: float, settings: dict[str, Any]
+    model: Model, part: SourcePart, level: float, settings: dict[str, Any]
 ) -> pl.DataFrame | None:
     try:
         pairs = read_pairs(part, **settings)

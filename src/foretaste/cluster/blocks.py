@@ -13,12 +13,12 @@ from foretaste.cluster.parts import Census, Read, add_up, find_parts, read_part,
 from foretaste.cluster.workers import Workers
 from foretaste.data.ids import UNKNOWN, Ids
 from foretaste.data.ratings import Ratings
+from foretaste.data.report import Report
 from foretaste.data.sorting import pair_keys, sort_pairs
 from foretaste.errors import ForetasteError
 from foretaste.io.columns.scales import checked_scale, scale_of_tally
 from foretaste.io.limits import MOST_IDS, check_count
 from foretaste.io.repeats import merge_repeats, repeated
-from foretaste.io.report import Report
 from foretaste.kernels.csr import CSR, group, indptr_from, transpose
 from foretaste.kernels.jit import Array
 
@@ -117,7 +117,9 @@ def read_ratings(
     repeats = sum(each.repeats for each in merged)
     if repeats and policy == "error":
         user, item = next(filter(None, (each.repeated_pair for each in merged)))
-        raise ForetasteError(f"{name}: {repeated(users.values[user], items.values[item], repeats)}")
+        raise ForetasteError(
+            f"{name}: ", *repeated(users.values[user], items.values[item], repeats)
+        )
     counts = np.concatenate([each.counts for each in merged])
     report = replace(census.report, source=name, merged=repeats)
     return SpreadRatings(workers, users, items, Side(cuts, blocks), counts, scale, report)

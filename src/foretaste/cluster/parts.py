@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 
 from foretaste.cluster.workers import Workers
+from foretaste.data.report import Report
+from foretaste.data.times import NO_TIME
 from foretaste.errors import ForetasteError
 from foretaste.io.columns.scales import tally
-from foretaste.io.formats.tables import Part, parts_of
+from foretaste.io.formats.tables import SourcePart, parts_of
 from foretaste.io.reading import read_ratings
-from foretaste.io.report import Report
-from foretaste.io.table import NO_TIME, NoRowsError
+from foretaste.io.table import NoRowsError
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
 
@@ -45,7 +46,7 @@ def find_parts(workers: Workers, source: Any, subject: str) -> tuple[str, list[A
     """A name for the source, and its parts: a Dask frame's partitions, or else files."""
     if hasattr(source, "to_delayed"):
         partitions = workers.client.compute(source.to_delayed())
-        return "the Dask frame", [workers.run(Part, partition) for partition in partitions]
+        return "the Dask frame", [workers.run(SourcePart, partition) for partition in partitions]
     names = source if isinstance(source, list | tuple) else [source]
     if not names or not all(isinstance(name, str | os.PathLike) and name != "-" for name in names):
         raise ForetasteError("Workers read a Dask DataFrame, or files that all of them can reach.")
@@ -54,7 +55,7 @@ def find_parts(workers: Workers, source: Any, subject: str) -> tuple[str, list[A
     return str(names[0]) + f" and {len(names) - 1:,} more" * (len(names) > 1), parts
 
 
-def read_part(part: Part, settings: dict[str, Any]) -> Read | None:
+def read_part(part: SourcePart, settings: dict[str, Any]) -> Read | None:
     try:
         ratings = read_ratings(part, **settings)
     except NoRowsError:
@@ -85,8 +86,9 @@ def add_up(censuses: list[Census | None]) -> Census | None:
     for report in (census.report for census in present):
         if report.columns.keys() != first.columns.keys():
             raise ForetasteError(
-                f"Of {first.source} and {report.source}, only one has times. "
-                f"Set {NO_TIME} to read them together."
+                f"Of {first.source} and {report.source}, only one has times. Set ",
+                NO_TIME,
+                " to read them together.",
             )
     # Integer ids become text if another part has text, as they would in one file.
     users, items, ratings = (

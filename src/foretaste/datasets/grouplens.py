@@ -9,9 +9,10 @@ from typing import Any
 import platformdirs
 
 from foretaste.checks import check_choice
+from foretaste.data.attributes import Attributes
 from foretaste.data.ratings import Ratings
 from foretaste.errors import ForetasteError
-from foretaste.io.attributes import Attributes, read_attributes
+from foretaste.io.attributes import read_attributes
 from foretaste.io.reading import read_ratings
 
 ADDRESS = "https://files.grouplens.org/datasets/movielens/"

@@ -55,7 +55,7 @@ class Holdout:
             _check_scale(ratings, test)
             yield _without_pairs_of(test, ratings), test
         elif self.folds is not None:
-            numbers = fold_numbers(ratings, self.folds, self.seed)
+            numbers = fold_numbers(ratings.by_user, self.folds, self.seed)
             for fold in range(self.folds):
                 yield ratings.subset(numbers != fold), ratings.subset(numbers == fold)
         else:

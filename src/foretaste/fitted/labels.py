@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foretaste.data.attributes import Attributes
 from foretaste.data.ids import UNKNOWN, Ids, Vocabulary
 from foretaste.errors import ForetasteError
 from foretaste.fitted.results import Picks
-from foretaste.io.attributes import Attributes, read_attributes
+from foretaste.io.attributes import read_attributes
 from foretaste.kernels.jit import Array
 
 Described = tuple[Attributes | None, Attributes | None]  # the users, and the items

@@ -1,7 +1,7 @@
 """Tables about items or users."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foretaste.checks import check_choice
+from foretaste.data.attributes import Attributes
 from foretaste.data.ids import Ids
-from foretaste.errors import ForetasteError
+from foretaste.data.times import is_date
+from foretaste.errors import ForetasteError, Setting, listed, quoted
 from foretaste.io.columns.cells import (
     Missing,
     cleaned,
@@ -29,23 +31,14 @@ from foretaste.io.columns.roles import (
     position,
     positions,
 )
-from foretaste.io.columns.times import is_date, parse_times
+from foretaste.io.columns.times import seconds_or_null
 from foretaste.io.formats.tables import read_tables
-from foretaste.io.table import Column, Request, Table, listed, quoted
+from foretaste.io.table import Column, RawTable, ReadOptions
 
 SECONDS_PER_YEAR = 365.2425 * 86_400
 FEWEST_ROWS = 20  # below this, a column of distinct values may yet be a category
 
 _CODE_NAMES = re.compile(r"(?i:zip|postal|postcode|isbn|(\b|_)(id|code)$)|[a-z](Id|ID|Code)$")
-
-
-@dataclass(frozen=True, eq=False)
-class Attributes:
-    """What is known about each item or user. `read_attributes` makes them."""
-
-    ids: Ids
-    labels: NDArray[np.object_] | None  # text or None, in the order of ids
-    table: pl.DataFrame  # String is a category, List(String) several, Float64 a number
 
 
 def read_attributes(
@@ -78,8 +71,8 @@ def read_attributes(
     if about is not None:
         check_choice("about", about, ("items", "users"))
     chosen = [id, label, *as_list(columns)]
-    request = Request(about or "attributes", "long", header, sheet, separator, encoding, chosen)
-    table, cells = _joined(read_tables(source, request))
+    options = ReadOptions(about or "attributes", "long", header, sheet, separator, encoding, chosen)
+    table, cells = _joined(read_tables(source, options))
     free = sorted(set(range(table.width)) - set(positions(table, skip_columns, "skip_columns")))
     if not free or not len(cells[0].load()):
         raise ForetasteError(f"There are no attributes in {table.name}: it is empty.")
@@ -117,7 +110,7 @@ def read_attributes(
     )
 
 
-def _joined(tables: list[Table]) -> tuple[Table, list[Column]]:
+def _joined(tables: list[RawTable]) -> tuple[RawTable, list[Column]]:
     first = tables[0]
     for table in tables:
         if table.width != first.width or table.header not in (None, first.header):
@@ -128,7 +121,7 @@ def _joined(tables: list[Table]) -> tuple[Table, list[Column]]:
     return first, [Column.joined(part) for part in parts]
 
 
-def _find_id(table: Table, free: list[int], about: str | None) -> int | None:
+def _find_id(table: RawTable, free: list[int], about: str | None) -> int | None:
     """The position of the ids, or `None` where they are a pandas frame's index."""
     roles = [about.removesuffix("s")] if about else ["item", "user"]
     for n in free:
@@ -154,7 +147,7 @@ def _check_last_row(column: Column, ids: NDArray[Any], others: list[Column]) -> 
         )
 
 
-def _find_label(table: Table, cells: list[Column], free: list[int]) -> int | None:
+def _find_label(table: RawTable, cells: list[Column], free: list[int]) -> int | None:
     if table.header:
         return next((n for n in free if LABEL_NAMES.fullmatch(plain_name(table.titles[n]))), None)
     if not free or cells[free[0]].load().dtype != pl.String:
@@ -183,7 +176,7 @@ def _feature(column: Column, missing: Missing, time_format: str | None) -> pl.Se
     if dtype.is_nested():
         return None
     if dtype in (pl.Date, pl.Datetime):
-        return _years(parse_times(column, cells, None))
+        return _years(seconds_or_null(column, cells, None))
     text = _text(column)
     if dtype in (pl.Categorical, pl.Enum):
         return text
@@ -192,11 +185,11 @@ def _feature(column: Column, missing: Missing, time_format: str | None) -> pl.Se
     values, bad = numbers(cells if dtype.is_numeric() or dtype == pl.Boolean else text, missing)
     if not is_code and len(bad) <= 0.2 * len(present):
         if len(bad):
-            advice = " To leave the column out, list the others in columns=."
-            refuse_number(column, cells, bad[0], quoted(column.name) + " value", advice)
+            advice = " To leave the column out, use ", Setting("skip_columns"), "."
+            refuse_number(column, cells, bad[0], quoted(column.name) + " value", *advice)
         return values.cast(pl.Float64).fill_nan(None)
     if sum(map(is_date, sample := present.head(50))) > 0.8 * len(sample):
-        return _years(parse_times(replace(column, load=lambda: text), text, time_format))
+        return _years(seconds_or_null(replace(column, load=lambda: text), text, time_format))
     # Only the caller's own markers count here, since `NA` and `None` are real categories.
     text = text.set(text.str.to_lowercase().is_in(missing.given).fill_null(False), None)
     return _lists(text)
@@ -238,6 +231,8 @@ def _one_row_each(
                     row,
                     f"the id {quoted(ids.values[rows[row]])} comes again, with another "
                     f"{quoted(feature.name)} than at {column.place(int(order[rows[row]]))}. "
-                    "Give each id one row, as in Action|Comedy, or choose the id column with id=.",
+                    "Give each id one row, as in Action|Comedy, or choose the id column with ",
+                    Setting("id"),
+                    ".",
                 )
     return order

@@ -4,6 +4,7 @@ from foretaste.errors import ForetasteError
 
 MOST_RATINGS = 2**32 - 1  # entries are numbered in 32 bits
 MOST_IDS = 2**31 - 1  # users, and items
+LARGEST_WEIGHT = 10**15  # sums of weights must fit in float32
 MOST_COLUMNS = 200_000
 LONGEST_LINE = 16 * 2**20
 LARGEST_UNPACKED = 16 * 2**30

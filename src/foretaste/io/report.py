@@ -1,43 +1,32 @@
 """What the reader did, for telling the user."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foretaste.data.events import Events
+from foretaste.data.ratings import Ratings
+from foretaste.errors import counted, quoted
 from foretaste.io.columns.scales import tally
-from foretaste.io.table import quoted
-
-if TYPE_CHECKING:
-    from foretaste.data.ratings import Ratings
 
 MOST_BARS = 12
 
 
-@dataclass(frozen=True)
-class Report:
-    source: str
-    columns: dict[str, str]  # the name of each role's column
-    by_position: bool  # no header said which column is which
-    first_pair: tuple[int | str, int | str]
-    not_rated: int  # rows skipped
-    merged: int  # rows that repeated a pair
-    duplicates: str
-
-
 def summary(ratings: Any) -> str:
-    """One line on what was read: `Ratings`, or their counterpart on a cluster."""
-    low, high = ratings.scale
-    line = (
-        f"{_count(len(ratings), 'rating')}, {_count(len(ratings.users), 'user')}, "
-        f"{_count(len(ratings.items), 'item')}, scale {low:g} to {high:g}"
-    )
+    """One line on what was read: `Events`, `Ratings`, or their counterpart on a cluster."""
+    noun = "event" if isinstance(ratings, Events) else "rating"
+    counts = (len(ratings), noun), (len(ratings.users), "user"), (len(ratings.items), "item")
+    line = ", ".join(counted(*count) for count in counts)
+    if noun == "rating":
+        line += ", scale {:g} to {:g}".format(*ratings.scale)
     if (report := ratings.report) is None:
         return f"{line}."
     notes = [f"Read {report.source}: {line}"]
     if report.not_rated:
-        notes.append(f"{_count(report.not_rated, 'row')} skipped as not rated")
+        notes.append(f"{counted(report.not_rated, 'row')} skipped as not rated")
+    if unrated := getattr(ratings, "unrated", None):
+        notes.append(f"{counted(len(unrated), 'unrated row')} kept as events")
     if report.merged:
         rule = (
             "mean"
@@ -46,14 +35,14 @@ def summary(ratings: Any) -> str:
             if "time" in report.columns
             else "last"
         )
-        notes.append(f"{_count(report.merged, 'repeated row')} merged, keeping the {rule}")
+        notes.append(f"{counted(report.merged, 'repeated row')} merged, keeping the {rule}")
     if report.by_position:
         user, item = map(quoted, report.first_pair)
         notes.append(f"columns taken by position, so the first row is user {user}, item {item}")
     return "; ".join(notes) + "."
 
 
-def facts(ratings: "Ratings") -> dict[str, Any]:
+def facts(ratings: Ratings) -> dict[str, Any]:
     """The ratings described in values that JSON can hold."""
     distinct, counts = tally(ratings.by_user.data)
     mean = float(distinct @ counts / len(ratings))
@@ -96,7 +85,3 @@ def _sizes(counts: NDArray[Any]) -> dict[str, float]:
         "mean": float(counts.mean()),
         "max": int(counts.max()),
     }
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"

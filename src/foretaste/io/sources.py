@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting, listed
 from foretaste.io.limits import check_unpacked
-from foretaste.io.table import Request, listed, option
+from foretaste.io.table import ReadOptions
 
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ\0": lzma, b"BZh91AY": bz2}
 _MAPPED_FROM = 2**26  # a mapped file stays open, and a source may have thousands of small parts
@@ -32,6 +32,7 @@ _ITEM_FILES, _USER_FILES = (
 )
 _USUAL_FILES = {
     "ratings": r".*ratings?[^a-z].*|u\.data|.*\.inter",
+    "events": r".*(event|view|click|play|purchase|interaction)s?[^a-z].*|.*\.inter",
     "items": _ITEM_FILES,
     "users": _USER_FILES,
     "attributes": f"{_ITEM_FILES}|{_USER_FILES}",
@@ -60,7 +61,7 @@ class File:
             line = self.line_at(getattr(error, "start", 0))
             raise self._not_text(line, encoding) from None
         except (LookupError, TypeError):
-            raise ForetasteError(f"{option('encoding')}: {encoding!r} is no encoding.") from None
+            raise ForetasteError(Setting("encoding"), f": {encoding!r} is no encoding.") from None
         if "\0" in text[:4] or "\0" * 16 in text[:512]:
             raise self._not_text(1, encoding)
         return text.removeprefix("\ufeff")
@@ -68,30 +69,32 @@ class File:
     def _not_text(self, line: int, encoding: str) -> ForetasteError:
         return ForetasteError(
             f"{self.name}, line {line}: this is not {encoding.upper()} text. If it is text, "
-            f"give its encoding with {option('encoding')}, such as latin-1, cp949 or utf-16."
+            f"give its encoding with ",
+            Setting("encoding"),
+            ", such as latin-1, cp949 or utf-16.",
         )
 
 
-def files(source: Any, request: Request) -> Iterator[File]:
+def files(source: Any, options: ReadOptions) -> Iterator[File]:
     """The files behind one path, pattern or open stream, unpacked."""
     if hasattr(source, "read"):
         name, data = str(getattr(source, "name", "the stream")), source.read()
         if isinstance(data, str):
-            data = data.encode(request.encoding or "utf-8")
-        yield from _unpacked(File(name, data), request)
+            data = data.encode(options.encoding or "utf-8")
+        yield from _unpacked(File(name, data), options)
     elif str(source) == "-":
-        yield from _unpacked(File("standard input", sys.stdin.buffer.read()), request)
+        yield from _unpacked(File("standard input", sys.stdin.buffer.read()), options)
     else:
         with _explained(str(source)):
-            yield from _files_at(os.fsdecode(source), request)
+            yield from _files_at(os.fsdecode(source), options)
 
 
-def paths(name: str, request: Request) -> list[Path]:
+def paths(name: str, options: ReadOptions) -> list[Path]:
     """What a path, folder or pattern names, in order. One may lead into a zip file."""
     path = Path(name).expanduser()
     if name and path.is_dir():
         inside = [p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()]
-        return [path / member for member in _pick(name, inside, request)]
+        return [path / member for member in _pick(name, inside, options)]
     if (name and path.exists()) or _archive_above(path):
         return [path]
     if matches := [m for m in glob.glob(str(path), recursive=True) if Path(m).is_file()]:  # noqa: PTH207
@@ -100,12 +103,12 @@ def paths(name: str, request: Request) -> list[Path]:
     raise ForetasteError(f"There is no such file: {name!r}.{hint}")
 
 
-def _files_at(name: str, request: Request) -> Iterator[File]:
-    for path in paths(name, request):
+def _files_at(name: str, options: ReadOptions) -> Iterator[File]:
+    for path in paths(name, options):
         if not path.exists() and (archive := _archive_above(path)):
-            yield from _members(_open(archive), request, path.relative_to(archive).as_posix())
+            yield from _members(_open(archive), options, path.relative_to(archive).as_posix())
         else:
-            yield from _unpacked(_open(path), request)
+            yield from _unpacked(_open(path), options)
 
 
 def _archive_above(path: Path) -> Path | None:
@@ -120,9 +123,9 @@ def _open(path: Path) -> File:
         return File(str(path), mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), path)
 
 
-def _unpacked(file: File, request: Request) -> Iterator[File]:
+def _unpacked(file: File, options: ReadOptions) -> Iterator[File]:
     if file.starts_with(b"PK\3\4", b"PK\5\6"):
-        yield from _members(file, request)
+        yield from _members(file, options)
     else:
         yield _decompressed(file)
 
@@ -139,7 +142,7 @@ def _decompressed(file: File) -> File:
     return file.holding(out.getvalue())
 
 
-def _members(file: File, request: Request, wanted: str | None = None) -> Iterator[File]:
+def _members(file: File, options: ReadOptions, wanted: str | None = None) -> Iterator[File]:
     with _explained(file.name), zipfile.ZipFile(file.path or io.BytesIO(file.data)) as archive:
         sizes = {info.filename: info.file_size for info in archive.infolist() if not info.is_dir()}
         is_workbook = (
@@ -148,7 +151,7 @@ def _members(file: File, request: Request, wanted: str | None = None) -> Iterato
         if is_workbook:
             chosen = list(sizes)
         elif wanted is None:
-            chosen = _pick(file.name, list(sizes), request)
+            chosen = _pick(file.name, list(sizes), options)
         elif not (chosen := [name for name in sizes if f"/{name}".endswith(f"/{wanted}")]):
             raise ForetasteError(f"{file.name} holds no {wanted}, only {listed(list(sizes))}.")
         check_unpacked(file.name, len(file.data), sum(sizes[name] for name in chosen))
@@ -159,20 +162,27 @@ def _members(file: File, request: Request, wanted: str | None = None) -> Iterato
             yield _decompressed(File(f"{file.name}/{name}", archive.read(name)))
 
 
-def _pick(container: str, names: Sequence[str], request: Request) -> list[str]:
+def _pick(container: str, names: Sequence[str], options: ReadOptions) -> list[str]:
     """The file of a folder or archive that holds what is wanted, or all parts of it."""
     names = sorted((name for name in names if not _NOT_DATA.search(name)), key=_natural)
     if not names:
         raise ForetasteError(f"{container} holds no data files.")
-    usual = re.compile(_USUAL_FILES.get(request.subject, _USUAL_FILES["ratings"]), re.IGNORECASE)
-    chosen = [name for name in names if usual.fullmatch(PurePosixPath(name).name)] or names
+    chosen = _matching(names, options.subject)
+    if not chosen and options.subject in ("events", "pairs", "ids"):
+        chosen = _matching(names, "ratings")
+    chosen = chosen or names
     stems = {re.sub(r"[0-9a-f]{8,}|[0-9]+", "", re.sub(r"(part-)[^/]*", r"\1", n)) for n in chosen}
     if len(stems) > 1:
         raise ForetasteError(
             f"{container} holds several files: {listed(chosen)}. Name the one with the "
-            f"{request.subject}, as in {container}/{chosen[0]}."
+            f"{options.subject}, as in {container}/{chosen[0]}."
         )
     return chosen
+
+
+def _matching(names: list[str], subject: str) -> list[str]:
+    usual = re.compile(_USUAL_FILES.get(subject, ""), re.IGNORECASE)
+    return [name for name in names if usual.fullmatch(PurePosixPath(name).name)]
 
 
 def _natural(name: str) -> list[Any]:

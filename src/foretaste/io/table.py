@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Phrase
 
 Hints = Mapping[int, str]  # the role of some columns
 
@@ -18,7 +18,7 @@ class NoRowsError(ForetasteError):
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """The caller's settings, and what the caller is looking for."""
 
     subject: str = "ratings"  # or "pairs", "items", "users", "attributes", "ids"
@@ -86,12 +86,12 @@ class Column:
             place=lambda row: self.place(int(rows[int(row)])),
         )
 
-    def refuse(self, row: int, problem: str) -> NoReturn:
-        raise ForetasteError(f"{self.place(int(row))}: {problem}")
+    def refuse(self, row: int, *problem: Phrase) -> NoReturn:
+        raise ForetasteError(f"{self.place(int(row))}: ", *problem)
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     name: str
     header: list[str] | None
     width: int
@@ -116,22 +116,3 @@ def _moved_into_one(pieces: list[pl.Series]) -> pl.Series:
 
 def column_titles(header: Sequence[str] | None, width: int) -> list[str]:
     return [header[n] if header and header[n] else f"column {n}" for n in range(width)]
-
-
-def quoted(value: Any) -> str:
-    """A cell as a message shows it: short, and with no control characters."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(map(quoted, names[:20])) + (", ..." if len(names) > 20 else "")
-
-
-def option(name: str) -> str:
-    """An argument as both Python and the shell spell it."""
-    role = name in ("user", "item", "rating", "time")
-    return f"{name}= (--{name.replace('_', '-')}{'-column' * role})"
-
-
-NO_TIME = "time=False (--no-time)"

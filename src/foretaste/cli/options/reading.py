@@ -1,8 +1,8 @@
 """The flags that say how to read ratings, pairs, and tables about items and users."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -10,13 +10,14 @@ from typer import Argument, Option
 from foretaste.cli.options.flags import Flags, split_at_commas
 from foretaste.cli.options.paths import is_model_file
 from foretaste.cli.output import terminal
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from foretaste.data.attributes import Attributes
+    from foretaste.data.events import Events
     from foretaste.data.ratings import Ratings
-    from foretaste.io.attributes import Attributes
 
 RatingsFiles = Annotated[
     list[str],
@@ -26,6 +27,10 @@ RatingsFiles = Annotated[
         "input, or a MovieLens name such as ml-100k.",
     ),
 ]
+
+
+_ORDER = "A column of numbers that give each user's order, where there are no times."
+_WEIGHT = "A column of weights, 0 or more."
 
 
 def _flag(help: str, metavar: str | None = None, *names: str) -> Any:
@@ -89,10 +94,19 @@ class Reading(PairReading):
         Literal["last", "mean", "error"],
         _flag("For a pair rated twice: last (the default), mean or error.", "RULE"),
     ] = "last"
+    order_column: Annotated[str | None, _flag(_ORDER, "COLUMN")] = None
+    weight_column: Annotated[str | None, _flag(_WEIGHT, "COLUMN")] = None
+    unrated: Annotated[
+        Literal["skip", "event"],
+        _flag("For a row that is not rated: skip (the default), or keep it as an event.", "RULE"),
+    ] = "skip"
+
+    def event_settings(self) -> dict[str, Any]:
+        return self.pair_settings() | {"order": self.order_column, "weight": self.weight_column}
 
     def settings(self) -> dict[str, Any]:
         own = {"rating": self.rating_column, "scale": self.scale, "duplicates": self.duplicates}
-        return self.pair_settings() | own
+        return self.event_settings() | own | {"unrated": self.unrated}
 
     def ratings(
         self, sources: str | Sequence[str], scale: tuple[float, float] | None = None
@@ -110,8 +124,58 @@ class Reading(PairReading):
             ratings = movielens(sources[0], **settings)
         else:
             ratings = read_ratings(sources, **settings)
-        terminal.notice(summary(ratings))
+        skipped = ratings.report and ratings.report.not_rated and self.layout == "long"
+        hint = " If the skipped rows are views or purchases, keep them with --unrated event."
+        terminal.notice(summary(ratings) + hint * bool(skipped))
         return ratings
+
+
+def _event_flag(help: str, metavar: str | None = None, *names: str) -> Any:
+    heading = "Reading --events beside RATINGS (alone, they take the flags for reading)"
+    return Option(*names, metavar=metavar, help=help, rich_help_panel=heading, show_default=False)
+
+
+@dataclass(frozen=True)
+class EventFile(Flags):
+    prefix = "events"
+    file: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Who had what, without ratings: views, plays, purchases."),
+    ] = None
+    user_column: Annotated[str | None, _event_flag("The column of users.", "COLUMN")] = None
+    item_column: Annotated[str | None, _event_flag("The column of items.", "COLUMN")] = None
+    time_column: Annotated[str | None, _event_flag("The column of times.", "COLUMN")] = None
+    no_time: Annotated[bool, _event_flag("Ignore times.", None, "--no-events-time")] = False
+    order_column: Annotated[str | None, _event_flag(_ORDER, "COLUMN")] = None
+    weight_column: Annotated[str | None, _event_flag(_WEIGHT, "COLUMN")] = None
+    time_format: Annotated[str | None, _event_flag("How dates look.", "PATTERN")] = None
+    layout: Annotated[str | None, _event_flag("As --layout.", "NAME")] = None
+    header: Annotated[bool | None, _event_flag("Whether the first row names the columns.")] = None
+    skip_columns: Annotated[list[str] | None, _event_flag("Columns to leave out.", "COLUMNS")] = (
+        None
+    )
+    sheet: Annotated[str | None, _event_flag("A spreadsheet's sheet.", "SHEET")] = None
+    separator: Annotated[str | None, _event_flag("What parts the fields.", "TEXT")] = None
+    encoding: Annotated[str | None, _event_flag("By default that of --encoding.", "NAME")] = None
+
+    def read(self, reading: Reading, alone: bool) -> "Events | None":
+        """Read, and say what was read. `alone`, with no ratings, the usual flags apply here."""
+        from foretaste.datasets import is_movielens, movielens
+        from foretaste.io.reading import read_events
+        from foretaste.io.report import summary
+
+        own = _details(self)
+        if not self.file:
+            return None
+        if model := next(filter(is_model_file, self.file), None):
+            raise ForetasteError(f"{model} is a model file, and events are needed here.")
+        flags = reading if alone else Reading(encoding=reading.encoding, no_time=reading.no_time)
+        is_named = len(self.file) == 1 and is_movielens(self.file[0])
+        with _about("" if alone else self.prefix):
+            source = movielens(self.file[0]) if is_named else self.file
+            events = read_events(source, **replace(flags, **own).event_settings())
+        terminal.notice(summary(events))
+        return events
 
 
 def _detail(help: str, metavar: str | None = None) -> Any:
@@ -139,17 +203,12 @@ class _Table(Flags):
         """Read, and say what was read. `encoding` is that of the ratings."""
         from foretaste.datasets import is_movielens, movielens_attributes
 
-        details = [name for name, value in asdict(self).items() if value not in (None, [])]
+        details = _details(self)
         if self.file is None:
-            if details:
-                flag = f"--{self.prefix}-{details[0].replace('_', '-')}"
-                raise ForetasteError(
-                    f"{flag} describes the table of --{self.prefix}. Give that too."
-                )
             return None
         if not is_movielens(self.file):
             table = self._read_file(self.file, self.encoding or encoding)
-        elif details == ["file"]:
+        elif not details:
             table = movielens_attributes(self.file, self.prefix)
         else:
             raise ForetasteError(f"--{self.prefix} {self.file} takes no flags on how to read it.")
@@ -169,15 +228,10 @@ class _Table(Flags):
         columns = [] if self.columns == ["none"] else split_at_commas(self.columns)
         settings = _file_settings(self)
         settings.update(encoding=encoding, columns=columns)
-        try:
+        with _about(self.prefix):
             return read_attributes(
                 file, id=self.id, label=self.label, about=self.prefix, **settings
             )
-        except ForetasteError as error:
-            # The reader names the flags for ratings, and this table has flags of its own.
-            message = re.sub(r"\(--(no-)?", rf"(--\1{self.prefix}-", str(error))
-            message = re.sub(r"\b(id|columns)=(?=\.)", rf"--{self.prefix}-\1", message)
-            raise ForetasteError(message) from None
 
 
 @dataclass(frozen=True)
@@ -194,6 +248,28 @@ class UserTable(_Table):
     file: Annotated[
         str | None, Option(metavar="FILE", help="A table about users: ages, occupations...")
     ] = None
+
+
+def _details(flags: EventFile | _Table) -> dict[str, Any]:
+    """The flags given on how to read a table, which must then be given too."""
+    unset = asdict(type(flags)())
+    given = {name: value for name, value in asdict(flags).items() if value not in (unset[name], [])}
+    if given and given.pop("file", None) is None:
+        flag = f"--{flags.prefix}-{next(iter(given)).replace('_', '-')}"
+        raise ForetasteError(f"{flag} describes the table of --{flags.prefix}. Give that too.")
+    return given
+
+
+@contextmanager
+def _about(table: str) -> Iterator[None]:
+    """A table beside the ratings has flags of its own, and errors must name those."""
+    try:
+        yield
+    except ForetasteError as error:
+        error.args = tuple(
+            p._replace(table=table) if isinstance(p, Setting) else p for p in error.args
+        )
+        raise
 
 
 def _file_settings(flags: PairReading | _Table) -> dict[str, Any]:

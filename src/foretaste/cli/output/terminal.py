@@ -2,20 +2,21 @@
 
 import os
 import re
+import shlex
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
 import typer
 
-from foretaste.errors import ForetasteWarning
+from foretaste.errors import ForetasteWarning, Phrase, Setting
+from foretaste.errors import counted as counted
 
 # Control characters, line breaks, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-# The library's messages spell an argument both ways, as in `time=False (--no-time)`.
-_BOTH_SPELLINGS = re.compile(r"\b[a-z_]+=(?:\([^()]*\)|\S*) \((--[^()]*)\)")
+_COLUMN_SETTINGS = ("user", "item", "rating", "time", "order", "weight")
 
 
 def visible(text: str) -> str:
@@ -39,28 +40,42 @@ def notice(message: str) -> None:
     _tell(message, dim=True)
 
 
-def warn(message: str) -> None:
-    _tell(f"Note: {_in_shell_terms(message)}", fg="yellow")
+def warn(*phrases: Phrase) -> None:
+    _tell(f"Note: {_in_shell_terms(phrases)}", fg="yellow")
 
 
-def fail(message: str) -> None:
-    _tell(f"Error: {_in_shell_terms(message)}", fg="red")
+def fail(*phrases: Phrase) -> None:
+    _tell(f"Error: {_in_shell_terms(phrases)}", fg="red")
+
+
+def flag(setting: Setting) -> str:
+    """A setting as the shell spells it."""
+    name, value, table = setting
+    words = ["no"] * (value is False) + [table] * bool(table) + name.split("_")
+    if name in _COLUMN_SETTINGS and value is not False:
+        words.append("column")
+    values = [] if value is None or isinstance(value, bool) else [value]
+    values = list(value) if isinstance(value, tuple) else values
+    return shlex.join(["--" + "-".join(words), *map(str, values)])
 
 
 @contextmanager
 def warnings_as_notices() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("default", ForetasteWarning)
-        warnings.showwarning = lambda message, *_, **__: warn(" ".join(str(message).split()))
+        warnings.showwarning = _show_warning
         yield
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    if isinstance(message, ForetasteWarning):
+        warn(*message.args)
+    else:
+        warn(" ".join(str(message).split()))
 
 
-def _in_shell_terms(message: str) -> str:
-    return _BOTH_SPELLINGS.sub(r"\1", message)
+def _in_shell_terms(phrases: Sequence[Phrase]) -> str:
+    return "".join(flag(p) if isinstance(p, Setting) else str(p) for p in phrases)
 
 
 def _tell(message: str, **style: Any) -> None:

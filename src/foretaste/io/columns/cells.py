@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from foretaste.data.blocks import gather
 from foretaste.data.ids import Ids, plain_id
-from foretaste.io.table import Column, option, quoted
+from foretaste.errors import Phrase, Setting, quoted
+from foretaste.io.table import Column
 
 NO_VALUE = ["", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "\\n"]
 
@@ -209,7 +210,7 @@ def _written_numbers(spellings: list[str], missing: Missing) -> pl.Series:
     return pl.Series([number(text) for text in texts], dtype=pl.Float64)
 
 
-def refuse_number(column: Column, cells: pl.Series, row: int, what: str, advice: str = "") -> None:
+def refuse_number(column: Column, cells: pl.Series, row: int, what: str, *advice: Phrase) -> None:
     value = cells[int(row)]
     if re.fullmatch(r"\s*-?[0-9]+,[0-9]{3}\s*", str(value)):
         column.refuse(
@@ -220,5 +221,8 @@ def refuse_number(column: Column, cells: pl.Series, row: int, what: str, advice:
     column.refuse(
         row,
         f"the {what} {quoted(value)} is not a finite number. Correct or remove the row, or list "
-        f"it in {option('missing')} if it stands for no value.{advice}",
+        f"it in ",
+        Setting("missing"),
+        " if it stands for no value.",
+        *advice,
     )

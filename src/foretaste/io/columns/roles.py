@@ -6,10 +6,13 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
-from foretaste.errors import ForetasteError
-from foretaste.io.table import NO_TIME, Table, listed, option, quoted
+from foretaste.data.times import NO_TIME
+from foretaste.errors import ForetasteError, Phrase, Setting, listed, quoted
+from foretaste.io.table import RawTable
 
-ROLES = ("user", "item", "rating", "time")
+ROLES = ("user", "item", "rating", "time")  # in the order of a file without a header
+
+_EVENTS = " If the rows are only views or purchases, give them as ", Setting("events"), "."
 
 # A vague noun settles a role only with `id` after it: a `place` or an `account` may be an aside.
 _PLAIN_USER = "user|usr|customer|cust|reviewer|rater|member|viewer|reader|respondent|critic"
@@ -69,7 +72,7 @@ def is_column_name(text: str, chosen: Iterable[Any] = ()) -> bool:
     return any(isinstance(c, str) and not c.isdecimal() and plain_name(c) == name for c in chosen)
 
 
-def position(table: Table, choice: Any, argument: str) -> int:
+def position(table: RawTable, choice: Any, argument: str) -> int:
     """The column that the caller chose by name or by position."""
     names = table.header or []
     if isinstance(choice, str):
@@ -80,8 +83,9 @@ def position(table: Table, choice: Any, argument: str) -> int:
             return found[0]
         if found:
             raise ForetasteError(
-                f"{table.name} has several columns called {quoted(choice)}. "
-                f"Give {option(argument)} one of their positions: {found}."
+                f"{table.name} has several columns called {quoted(choice)}. Give ",
+                Setting(argument),
+                f" one of their positions: {found}.",
             )
     number = int(choice) if isinstance(choice, str) and choice.isdecimal() else choice
     if (
@@ -92,12 +96,13 @@ def position(table: Table, choice: Any, argument: str) -> int:
         return int(number)
     there = f"Its columns are {listed(names)}" if names else "It has no header"
     raise ForetasteError(
-        f"{table.name} has no column {choice!r} for {option(argument)}. {there}, "
-        f"and positions run from 0 to {table.width - 1}."
+        f"{table.name} has no column {choice!r} for ",
+        Setting(argument),
+        f". {there}, and positions run from 0 to {table.width - 1}.",
     )
 
 
-def positions(table: Table, choices: Any, argument: str) -> list[int]:
+def positions(table: RawTable, choices: Any, argument: str) -> list[int]:
     return [position(table, choice, argument) for choice in as_list(choices)]
 
 
@@ -109,8 +114,8 @@ def as_list(values: Any) -> list[Any]:
     )
 
 
-def choose(table: Table, choices: Mapping[str, Any], skip_columns: Any) -> dict[str, int]:
-    """The position of each role's column. A role set to `False` is not wanted."""
+def choose(table: RawTable, choices: Mapping[str, Any], skip_columns: Any) -> dict[str, int]:
+    """The position of each role's column. A role set to `False` is not searched for."""
     found = {
         role: position(table, choice, role)
         for role, choice in choices.items()
@@ -125,45 +130,62 @@ def choose(table: Table, choices: Mapping[str, Any], skip_columns: Any) -> dict[
     if table.header:
         found |= {role: n for role in wanted if (n := _by_name(table, role, free)) is not None}
     elif len(free) <= len(open_roles):
-        found |= {role: n for role, n in zip(open_roles, free, strict=False) if role in wanted}
+        found |= dict(zip(open_roles, free, strict=False))
         if "time" in wanted and found.get("time", table.width) < found.get("rating", 0):
             del found["time"]  # a spare column in front is more likely a row number
     elif set(wanted) - {"time"}:
         raise ForetasteError(
-            f"{table.name} has {table.width:,} columns and no header. Give the positions of "
-            f"{option('user')}, {option('item')} and {option('rating')}, counting from 0. "
-            f"If it is a matrix, set {option('layout')} to users-by-items or items-by-users."
+            f"{table.name} has {table.width:,} columns and no header. Give the positions of ",
+            Setting("user"),
+            ", ",
+            Setting("item"),
+            " and ",
+            Setting("rating"),
+            ", counting from 0. If it is a matrix, set ",
+            Setting("layout"),
+            " to users-by-items or items-by-users.",
         )
     for role in wanted:
         if role not in found and (role != "time" or choices[role] is True):
-            raise ForetasteError(_not_found(table, role))
-    return {role: found[role] for role in ROLES if role in found}
+            raise ForetasteError(*_not_found(table, role))
+    return {role: found[role] for role in choices if role in found}
 
 
-def _by_name(table: Table, role: str, free: list[int]) -> int | None:
+def _by_name(table: RawTable, role: str, free: list[int]) -> int | None:
     for ranks in (1, 2):
         matches = [n for n in free if is_named_for(role, table.titles[n], ranks)]
         if len(matches) > 1:
             raise ForetasteError(
                 f"{table.name}: the {role} could be any of "
-                f"{listed([table.titles[n] for n in matches])}. Choose with {option(role)}"
-                f"{f', or set {NO_TIME}' * (role == 'time')}. "
-                f"The columns are {listed(table.titles)}."
+                f"{listed([table.titles[n] for n in matches])}. Choose with ",
+                Setting(role),
+                *(", or set ", NO_TIME) * (role == "time"),
+                f". The columns are {listed(table.titles)}.",
             )
         if matches:
             return matches[0]
     return None
 
 
-def _not_found(table: Table, role: str) -> str:
+def _not_found(table: RawTable, role: str) -> tuple[Phrase, ...]:
+    advice = _EVENTS if role == "rating" and table.width > 1 else ()
     if not table.header:
         return (
             f"{table.name} has no {role} column: it has only {table.width} "
             f"column{'s' * (table.width != 1)}, and the order is user, item, rating, time. "
-            f"If a file's columns ran together, give {option('separator')}."
+            f"If a file's columns ran together, give ",
+            Setting("separator"),
+            ".",
+            *advice,
         )
     return (
         f"{table.name}: no column is named for the {role}. The columns are {listed(table.titles)}. "
-        f"Choose one with {option(role)}. For a matrix, set {option('layout')}; "
-        "if those are not names, set header=False (--no-header)."
+        f"Choose one with ",
+        Setting(role),
+        ". For a matrix, set ",
+        Setting("layout"),
+        "; if those are not names, set ",
+        Setting("header", False),
+        ".",
+        *advice,
     )

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from foretaste.checks import is_number, refuse
 from foretaste.data.blocks import each_block
-from foretaste.errors import ForetasteError
-from foretaste.io.table import Column, option, quoted
+from foretaste.errors import ForetasteError, Setting, quoted
+from foretaste.io.table import Column
 
 FEWEST_ROWS = 20  # below this, nothing is suspected
 FEWEST_VALUES = 5  # nor is a marker, among fewer distinct values
@@ -18,7 +18,6 @@ LARGEST_RATING = 1e15  # its square must fit in float32
 ANY_SCALE = -LARGEST_RATING, LARGEST_RATING
 
 _USUAL_MARKERS = (0, 9, 99, 999, -1, -9, -99, -999)
-_SCALE = "scale=(low, high) (--scale LOW HIGH)"
 
 
 def checked_scale(scale: Any) -> tuple[float, float]:
@@ -39,7 +38,9 @@ def find_scale(
         column.refuse(
             row,
             f"the rating {values[row]:g} is outside the scale, {low:g} to {high:g}. "
-            f"If it means not rated, list it in {option('missing')}.",
+            f"If it means not rated, list it in ",
+            Setting("missing"),
+            ".",
         )
     if scale is None and len(values) >= FEWEST_ROWS:
         _check_plausible(values, column, source)
@@ -87,7 +88,11 @@ def scale_of_tally(
     if n >= FEWEST_ROWS and (problem := _unlike_ratings(distinct, n)):
         raise ForetasteError(
             f"{source}: the values in {quoted(column)} don't look like ratings: {problem}. "
-            f"Choose another column with {option('rating')}, or if they are ratings, give {_SCALE}."
+            f"Choose another column with ",
+            Setting("rating"),
+            ", or if they are ratings, give the lowest and highest with ",
+            Setting("scale"),
+            ".",
         )
     is_enough = n >= FEWEST_ROWS and len(distinct) >= FEWEST_VALUES
     if is_enough and (marker := _marker(distinct, counts)) is not None:
@@ -96,8 +101,11 @@ def scale_of_tally(
             f"{place_of(marker) if place_of else source}: "
             f"the rating {marker:g} is ambiguous. It is in {count:,} of {n:,} rows and "
             f"stands apart from the others, which run from {rest[0]:g} to {rest[-1]:g}. "
-            f"If it means not rated, set missing=[{marker:g}] (--missing {marker:g}). "
-            f"If it is a rating, give {_SCALE}."
+            f"If it means not rated, set ",
+            Setting("missing", int(marker) if marker % 1 == 0 else marker),
+            ". If it is a rating, give the lowest and highest with ",
+            Setting("scale"),
+            ".",
         )
     return float(distinct[0]), float(distinct[-1])
 

@@ -1,66 +1,34 @@
-"""Times in any usual form, as Unix seconds. A time without a zone is UTC."""
+"""Columns of times, as Unix seconds."""
 
 import re
-from collections.abc import Iterator
-from datetime import date, datetime
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foretaste.data.blocks import from_blocks, streamed, to_array
-from foretaste.errors import ForetasteError
+from foretaste.data.blocks import to_array
+from foretaste.data.times import NO_TIME, from_numbers, is_date, parse_times, plain_seconds
+from foretaste.errors import quoted
 from foretaste.io.columns.cells import NO_VALUE
 from foretaste.io.formats.frames import series_of
-from foretaste.io.table import NO_TIME, Column, option, quoted
-
-_LARGEST_SECONDS = 10**11  # the year 5138; anything larger is in a finer unit
-_YEAR_100 = -59_011_459_200
-_SPREADSHEET_EPOCH = 25_569  # 1970 as a spreadsheet's day number
-_DAY_AND_MONTH = r"^([0-9]{1,2})([-/.]) ?([0-9]{1,2})[-/.] ?([0-9]{4}|[0-9]{2})\b"
-_DATES = {
-    r"\d{4}-\d\d?-\d\d?": "%Y-%m-%d",
-    r"\d{4}/\d\d?/\d\d?": "%Y/%m/%d",
-    r"\d{4}\. ?\d\d?\. ?\d\d?": "%Y. %m. %d",
-    r"\d{4}\. ?\d\d?\. ?\d\d?\.": "%Y. %m. %d.",
-    r"\d\d-\d\d?-\d\d?": "%y-%m-%d",
-    r"\d\d? [a-z]+ \d{4}": "%d %B %Y",
-    r"\d\d? [a-z]+ \d\d": "%d %B %y",
-    r"\d\d?-[a-z]+-\d{4}": "%d-%B-%Y",
-    r"\d\d?-[a-z]+-\d\d": "%d-%B-%y",
-    r"[a-z]+ \d\d?, \d{4}": "%B %d, %Y",
-    r"[a-z]+ \d\d? \d{4}": "%B %d %Y",
-    r"[a-z]+, \d\d? [a-z]+ \d{4}": "%A, %d %B %Y",
-    r"[a-z]+, [a-z]+ \d\d?, \d{4}": "%A, %B %d, %Y",
-    r"\d\d? \d\d?, \d{4}": "%m %d, %Y",  # Amazon's reviews
-}
-_FRACTIONS = {0: "", 4: "%.3f", 7: "%.6f", 10: "%.9f"}  # fixed widths parse far faster
-_CLOCK = re.compile(
-    r"(?P<gap>T|,? +)\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[ap]m)?"
-    r"(?P<named> ?(Z|UTC|GMT))?(?P<offset> ?[-+]\d\d(:?\d\d)?)?",
-    re.IGNORECASE,
-)
+from foretaste.io.table import Column
 
 
 def to_seconds(times: Any, time_format: str | None = None) -> NDArray[np.int64]:
-    """One time or many as a one-dimensional array of Unix seconds.
-
-    Numbers, dates and ISO text stay clear of Polars, whose threads hang in a forked process.
-    """
+    """One time or many as a one-dimensional array of Unix seconds."""
     if isinstance(times, str) or not np.iterable(times):
         times = [times]
-    if not isinstance(times, pl.Series) and time_format is None:
-        array = np.asarray(times)
-        if array.ndim != 1:
-            raise ForetasteError(f"Times must come as one column, not in shape {array.shape}.")
-        if array.dtype.kind == "M" and not np.isnat(array).any():
-            return array.astype("datetime64[s]").astype(np.int64)
-        if array.dtype.kind in "iuf" and (np.abs(array) < 2**63).all():
-            return _from_numbers(array)
-        if array.dtype.kind in "OU" and (seconds := _from_iso(array.tolist())) is not None:
-            return seconds
+    is_plain = not isinstance(times, pl.Series) and time_format is None
+    if is_plain and (seconds := plain_seconds(times)) is not None:
+        return seconds
     return read_times(Column.of("time", series_of(times), lambda n: f"time {n}"), time_format)
+
+
+def seconds_or_null(column: Column, cells: pl.Series, time_format: str | None) -> pl.Series:
+    if cells.dtype == pl.String and (cells.str.len_bytes() <= 8).any():
+        cells = cells.set(cells.str.strip_chars().str.to_lowercase().is_in(NO_VALUE), None)
+    return parse_times(cells, column.name, column.refuse, time_format)
 
 
 def read_times(column: Column, time_format: str | None) -> NDArray[np.int64]:
@@ -69,12 +37,14 @@ def read_times(column: Column, time_format: str | None) -> NDArray[np.int64]:
     if cells.dtype.is_numeric() and time_format is None and not cells.has_nulls():
         array = to_array(cells if cells.dtype == pl.Int64 else cells.cast(pl.Float64))
         if cells.dtype == pl.Int64 or (np.abs(array) < 2**63).all():
-            return _from_numbers(array, column.name)
-    seconds = parse_times(column, cells, time_format)
+            return from_numbers(array, column.name)
+    seconds = seconds_or_null(column, cells, time_format)
     if seconds.has_nulls():
         column.refuse(
             seconds.is_null().arg_true()[0],
-            f"the time is missing from {quoted(column.name)}. Fill it in, or set {NO_TIME}.",
+            f"the time is missing from {quoted(column.name)}. Fill it in, or set ",
+            NO_TIME,
+            ".",
         )
     return to_array(seconds)
 
@@ -83,154 +53,3 @@ def holds_times(cells: pl.Series) -> bool:
     """Whether a column without a name starts with something that only a time can be."""
     first = str(cells[0]).strip() if len(cells) else ""
     return is_date(first) or bool(re.fullmatch(r"[0-9]{9,}(\.[0-9]+)?", first))
-
-
-def is_date(text: str) -> bool:
-    return bool(re.match(_DAY_AND_MONTH, text)) or any(_formats(text))
-
-
-def parse_times(column: Column, cells: pl.Series, time_format: str | None) -> pl.Series:
-    """Unix seconds, null where a cell is empty."""
-    if cells.dtype in (pl.Date, pl.Datetime):
-        return cells.dt.epoch("s")
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Time, pl.Duration):
-        _refuse(column, cells, 0)
-    text = cells.cast(pl.String)
-    if time_format is None and re.match(r"\d{4}-", first := str(text.first())):  # the usual case
-        for form in _formats(first):
-            if not (seconds := _parse(text, form)).has_nulls():
-                return seconds
-    text = text.str.strip_chars()
-    seconds = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
-    waiting = text.is_not_null().arg_true()
-    short = text.filter(text.str.len_bytes() <= 4).str.to_lowercase()
-    if short.is_in(NO_VALUE).any():
-        waiting = (~text.str.to_lowercase().is_in(NO_VALUE)).arg_true()
-    if time_format is None and len(waiting):
-        digits = text.gather(waiting)
-        if re.fullmatch(r"\d{1,3}([,.\s]\d{3}){3,}", digits[0]):  # as a spreadsheet groups them
-            digits = digits.str.replace_all(r"[,.\s]", "")
-        numbers = digits.cast(pl.Float64, strict=False)
-        numeric = (numbers.abs() < 2.0**63).fill_null(False)
-        if numeric.any():
-            found = _from_numbers(numbers.filter(numeric).to_numpy(), column.name)
-            seconds, waiting = (
-                seconds.scatter(waiting.filter(numeric), found),
-                waiting.filter(~numeric),
-            )
-        if len(waiting):
-            text = _year_first(column, text)
-    while len(waiting):  # each pass reads every time written like the first one left
-        for form in [time_format] if time_format else _formats(text[waiting[0]]):
-            parsed = _parse(text.gather(waiting), form)
-            if parsed[0] is not None:
-                break
-        else:
-            _refuse(column, cells, waiting[0])
-        seconds, waiting = seconds.scatter(waiting, parsed), waiting.filter(parsed.is_null())
-    return seconds
-
-
-def _refuse(column: Column, cells: pl.Series, row: int) -> NoReturn:
-    column.refuse(
-        row,
-        f"{quoted(cells[row])} in {quoted(column.name)} cannot be read as a time. Give its form "
-        f"with {option('time_format')}, such as '%d/%m/%Y %H:%M', or set {NO_TIME}.",
-    )
-
-
-def _parse(text: pl.Series, form: str) -> pl.Series:
-    moments = pl.first().str.to_datetime(form, time_unit="ms", strict=False, cache=False)
-    seconds = moments.dt.epoch("s")
-    if "%Y" in form:  # which would take `24` for the year 24
-        seconds = pl.when(seconds > _YEAR_100).then(seconds)
-    try:
-        return streamed(text, seconds)
-    except pl.exceptions.PolarsError as error:
-        reason = str(error).partition("\n")[0]
-        raise ForetasteError(f"{option('time_format')} cannot be {form!r}: {reason}") from None
-
-
-def _formats(text: str) -> Iterator[str]:
-    """The formats that fit the shape of one time."""
-    for shape, form in _DATES.items():
-        if day := re.match(shape, text, re.IGNORECASE):
-            if day.end() == len(text):
-                yield form
-            elif clock := _CLOCK.fullmatch(text, day.end()):
-                yield "".join(
-                    [
-                        form + clock["gap"] + ("%I:%M" if clock["half"] else "%H:%M"),
-                        ":%S" * bool(clock["seconds"]),
-                        _FRACTIONS.get(len(clock["fraction"] or ""), "%.f"),
-                        " %p" * bool(clock["half"]),
-                        (clock["named"] or "") + " %#z" * bool(clock["offset"]),
-                    ]
-                )
-
-
-def _year_first(column: Column, text: pl.Series) -> pl.Series:
-    """Rewrite dates like 31/01/2024. The whole column decides whether the day is first."""
-    affected = text.str.contains(_DAY_AND_MONTH)
-    if not affected.any():
-        return text
-    dates = text.filter(affected).str.extract(_DAY_AND_MONTH, 0).unique()
-    parts = dates.str.extract_groups(_DAY_AND_MONTH).struct.unnest()
-    first, second = parts["1"].cast(pl.Int8), parts["3"].cast(pl.Int8)
-    if (first > 12).any() or (second > 12).any():
-        day_first = (first > 12).sum() >= (second > 12).sum()
-    elif (parts["2"] == ".").all() or (first == second).all():
-        day_first = True
-    else:
-        row = affected.arg_true()[0]
-        form = parts["2"][0].join(["%{}", "%{}", "%Y" if len(parts["4"][0]) == 4 else "%y"])
-        column.refuse(
-            row,
-            f"the date {quoted(text[row])} is ambiguous, and so are the others: the day or the "
-            f"month could be first. Set {option('time_format')} to '{form.format('d', 'm')}' or "
-            f"'{form.format('m', 'd')}', with any time of day after it, or set {NO_TIME}.",
-        )
-    return text.str.replace(_DAY_AND_MONTH, "${4}-${3}-${1}" if day_first else "${4}-${1}-${3}")
-
-
-def _from_numbers(numbers: NDArray[Any], name: str = "") -> NDArray[np.int64]:
-    """Unix time in any unit, digits such as 20240131, or a spreadsheet's day numbers."""
-    if not len(numbers):
-        return np.empty(0, np.int64)
-    low, high = numbers.min().item(), numbers.max().item()
-    if low >= 10_000 and high < 80_000 and re.search("date|day|^column ", name, re.IGNORECASE):
-        return np.rint((numbers - _SPREADSHEET_EPOCH) * 86_400.0).astype(np.int64)
-    for form, first in (("%Y%m%d", 1900 * 10**4), ("%Y%m%d%H%M%S", 1900 * 10**10)):
-        if first <= low and high < first * 1.11:
-            digits, rows = np.unique(numbers.astype(np.int64), return_inverse=True)
-            try:
-                days = [datetime.strptime(str(number), form) for number in digits]
-            except ValueError:
-                break
-            return np.array(days, "datetime64[s]").astype(np.int64)[rows]
-    if max(-low, high) < _LARGEST_SECONDS:
-        return numbers.astype(np.int64, copy=False)
-
-    def in_seconds(block: slice) -> NDArray[np.int64]:
-        times = numbers[block].astype(np.int64)
-        while (finer := np.abs(times) >= _LARGEST_SECONDS).any():
-            times = np.where(finer, times // 1000, times)
-        return times
-
-    return from_blocks(len(numbers), np.int64, in_seconds)
-
-
-def _from_iso(times: list[Any]) -> NDArray[np.int64] | None:
-    seconds = []
-    for time in times:
-        if not isinstance(time, date) and not re.match(r"\d{4}-\d\d-\d\d", str(time)):
-            return None
-        try:
-            moment = datetime.fromisoformat(str(time))
-        except ValueError:
-            return None
-        since = moment.replace(tzinfo=None) - datetime(1970, 1, 1)
-        seconds.append(
-            (since - offset if (offset := moment.utcoffset()) else since).total_seconds()
-        )
-    return np.floor(seconds).astype(np.int64)

@@ -14,12 +14,12 @@ import numpy as np
 import polars as pl
 
 from foretaste.data.blocks import each_block
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting
 from foretaste.io.columns.roles import is_column_name
 from foretaste.io.formats.headers import FEWEST_HEAD_ROWS, HEAD_ROWS, Start, columns_of, find_start
 from foretaste.io.limits import LONGEST_LINE
 from foretaste.io.sources import File
-from foretaste.io.table import Column, Hints, Request, Table, option
+from foretaste.io.table import Column, Hints, RawTable, ReadOptions
 
 SEPARATORS = ("::", "\t", ";", "|", ",", " ")  # the earlier wins a tie
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -38,14 +38,14 @@ _NUMERIC = {
 Parsed = tuple[pl.DataFrame, Callable[[int], int]]  # the cells, and the line of each row
 
 
-def read_delimited(file: File, request: Request) -> Table:
+def read_delimited(file: File, options: ReadOptions) -> RawTable:
     """The table in a file of UTF-8 text."""
     if re.search(rb"\r(?!\n)", file.data[:_HEAD_BYTES].rstrip(b"\r")):
         file = file.holding(file.data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     lines = _head(file)
-    separator = _separator(lines, request)
+    separator = _separator(lines, options)
     rows, ends = _split(lines, separator)
-    start = find_start(file.name, rows, request)
+    start = find_start(file.name, rows, options)
     if _has_row_names(lines, rows, start):
         start = Start(
             ["", *(start.header or [])], start.first_row, start.width + 1, start.width + 1
@@ -57,10 +57,10 @@ def read_delimited(file: File, request: Request) -> Table:
     def read(hints: Hints) -> list[Column]:
         cells, line = body.parse(hints)
         return columns_of(
-            file.name, cells, start, lambda n: f"{file.name}, line {line(n)}", request
+            file.name, cells, start, lambda n: f"{file.name}, line {line(n)}", options
         )
 
-    return Table(file.name, start.header, start.width, read)
+    return RawTable(file.name, start.header, start.width, read)
 
 
 @dataclass(frozen=True)
@@ -216,12 +216,12 @@ def _check_fullness(file: File, fields: int) -> None:
         )
 
 
-def _separator(lines: list[str], request: Request) -> str:
+def _separator(lines: list[str], options: ReadOptions) -> str:
     """The separator that cuts the most lines into equally many fields."""
-    if request.separator is not None:
-        if not isinstance(request.separator, str) or not request.separator.strip('"\r\n'):
-            raise ForetasteError(f"{option('separator')} cannot be {request.separator!r}.")
-        return _SPELLED.get(request.separator, request.separator)
+    if options.separator is not None:
+        if not isinstance(options.separator, str) or not options.separator.strip('"\r\n'):
+            raise ForetasteError(Setting("separator"), f" cannot be {options.separator!r}.")
+        return _SPELLED.get(options.separator, options.separator)
     if not lines:
         return ","
     if stated := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0]):
@@ -235,11 +235,11 @@ def _separator(lines: list[str], request: Request) -> str:
         if 2 * count < len(rows) and len(rows) > 20 and separator == " ":
             return False, 0
         # Spaces also stand between words, so they need a clear lead.
-        enough = width >= request.fewest_columns and 4 * count >= len(rows)
+        enough = width >= options.fewest_columns and 4 * count >= len(rows)
         return enough, count * (0.55 if separator == " " else 1)
 
     best = max([s for s in SEPARATORS if s in text] or [","], key=fit)
-    if request.subject == "ids" and not _names_columns(_split(lines[:1], best)[0][0]):
+    if options.subject == "ids" and not _names_columns(_split(lines[:1], best)[0][0]):
         return "\t"  # with no header, the commas and spaces of a title belong to it
     return best
 

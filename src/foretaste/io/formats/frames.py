@@ -11,16 +11,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, quoted
 from foretaste.io.columns.roles import is_column_name
-from foretaste.io.table import Column, Request, Table, column_titles, quoted
+from foretaste.io.table import Column, RawTable, ReadOptions, column_titles
 
 
 def is_dask_frame(source: Any) -> bool:
     return hasattr(type(source), "map_partitions")
 
 
-def read_frame(source: Any, request: Request, name: str = "the table", unit: str = "row") -> Table:
+def read_frame(
+    source: Any, options: ReadOptions, name: str = "the table", unit: str = "row"
+) -> RawTable:
     if is_dask_frame(source):
         raise ForetasteError(
             "This runs on one machine, so it takes no Dask DataFrame. Pass the frame's compute()."
@@ -30,29 +32,29 @@ def read_frame(source: Any, request: Request, name: str = "the table", unit: str
     if isinstance(source, pl.DataFrame):
         return table_of(name, source, unit)
     if hasattr(source, "iloc"):
-        return _from_pandas(name, source, request)
+        return _from_pandas(name, source, options)
     if hasattr(source, "tocoo"):
-        return _from_sparse(source, request)
+        return _from_sparse(source, options)
     if isinstance(source, Mapping):
         columns = list(source.values())
         if not all(isinstance(c, Iterable) and not isinstance(c, str | Mapping) for c in columns):
             raise ForetasteError("A mapping must hold columns, as in {'user': [...], ...}.")
         return _table(name, list(source), [series_of(column) for column in columns], unit)
     if isinstance(source, np.ndarray) and source.dtype.names:
-        return read_frame({key: source[key] for key in source.dtype.names}, request, name)
+        return read_frame({key: source[key] for key in source.dtype.names}, options, name)
     if isinstance(source, np.ndarray) and source.ndim == 2:
         return _table(name, None, [series_of(column) for column in np.asarray(source).T], unit)
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
         return table_of(name, pl.DataFrame(source), unit)
     if isinstance(source, Iterable) and not isinstance(source, bytes):
-        return _from_rows(name, list(source), request, unit)
+        return _from_rows(name, list(source), options, unit)
     raise ForetasteError(
-        f"Cannot read {request.subject} from {type(source).__name__}. "
+        f"Cannot read {options.subject} from {type(source).__name__}. "
         "Give a path, a data frame, a sparse matrix or a list of rows."
     )
 
 
-def table_of(name: str, frame: pl.DataFrame, unit: str = "row") -> Table:
+def table_of(name: str, frame: pl.DataFrame, unit: str = "row") -> RawTable:
     return _table(name, frame.columns, frame.get_columns(), unit)
 
 
@@ -97,7 +99,7 @@ def _text(value: Any) -> str | None:
     return None if value is None else str(value)
 
 
-def _table(name: str, names: Sequence[Any] | None, series: list[pl.Series], unit: str) -> Table:
+def _table(name: str, names: Sequence[Any] | None, series: list[pl.Series], unit: str) -> RawTable:
     if len({len(column) for column in series}) > 1:
         raise ForetasteError(f"The columns of {name} differ in length.")
     header = None if names is None else [str(name).strip() for name in names]
@@ -108,16 +110,16 @@ def _table(name: str, names: Sequence[Any] | None, series: list[pl.Series], unit
         Column.of(title, cells, lambda row: f"{name}, {unit} {row + first}")
         for title, cells in zip(column_titles(header, len(series)), series, strict=True)
     ]
-    return Table(name, header, len(columns), lambda _: columns)
+    return RawTable(name, header, len(columns), lambda _: columns)
 
 
-def _from_pandas(name: str, frame: Any, request: Request) -> Table:
+def _from_pandas(name: str, frame: Any, options: ReadOptions) -> RawTable:
     if frame.ndim == 1:
         frame = frame.to_frame(frame.name or "rating")
     names = [label[-1] if isinstance(label, tuple) else label for label in frame.columns]
     series = [series_of(frame.iloc[:, n]) for n in range(frame.shape[1])]
     index = frame.index
-    if request.is_matrix or index.names == [None]:
+    if options.is_matrix or index.names == [None]:
         is_default = index.name is None and np.array_equal(index, np.arange(len(index)))
         labels = None if is_default else series_of(index.to_flat_index().to_series())
         return replace(_table(name, names, series, "row"), index=labels)
@@ -128,17 +130,17 @@ def _from_pandas(name: str, frame: Any, request: Request) -> Table:
     return replace(table, index=series[-1] if len(levels) == 1 else None)
 
 
-def _from_sparse(matrix: Any, request: Request) -> Table:
+def _from_sparse(matrix: Any, options: ReadOptions) -> RawTable:
     """Every stored entry is a rating, zeros too. The ids are row and column numbers."""
     if matrix.ndim != 2:
         raise ForetasteError(f"A sparse matrix needs two dimensions, not {matrix.ndim}.")
     entries = matrix.tocoo()
-    sides = entries.coords[::-1] if request.layout == "items-by-users" else entries.coords
+    sides = entries.coords[::-1] if options.layout == "items-by-users" else entries.coords
     series = [pl.Series(array) for array in (*sides, entries.data)]
     return replace(_table("the matrix", ["user", "item", "rating"], series, "entry"), is_long=True)
 
 
-def _from_rows(name: str, rows: list[Any], request: Request, unit: str) -> Table:
+def _from_rows(name: str, rows: list[Any], options: ReadOptions, unit: str) -> RawTable:
     if not rows:
         return _table(name, ["user", "item", "rating"], [pl.Series(dtype=pl.Int64)] * 3, unit)
     if all(isinstance(row, Mapping) for row in rows):
@@ -151,8 +153,8 @@ def _from_rows(name: str, rows: list[Any], request: Request, unit: str) -> Table
                 "tuples of equal length, such as (user, item, rating)."
             )
     names = getattr(rows[0], "_fields", None)
-    if names and sum(is_column_name(name, request.chosen) for name in names) < 2:
+    if names and sum(is_column_name(name, options.chosen) for name in names) < 2:
         names = None
-    if request.header:
+    if options.header:
         names, *rows = rows
     return _table(name, names, [series_of(column) for column in zip_longest(*rows)], unit)

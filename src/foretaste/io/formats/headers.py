@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting, quoted
 from foretaste.io.columns.cells import is_blank, is_number_like
 from foretaste.io.columns.roles import is_column_name
 from foretaste.io.limits import MOST_COLUMNS, check_count
-from foretaste.io.table import Column, NoRowsError, Request, column_titles, option, quoted
+from foretaste.io.table import Column, NoRowsError, ReadOptions, column_titles
 
 HEAD_ROWS, FEWEST_HEAD_ROWS = 100, 5  # the second where lines are very long
 _ONLY_HEADER = "{} has a header but no rows below it."
@@ -26,26 +26,27 @@ class Start(NamedTuple):
     padded_width: int  # with them
 
 
-def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
+def find_start(name: str, rows: Sequence[Row], options: ReadOptions) -> Start:
     """Pass over titles and notes, and tell a header from data. Cells come stripped."""
     filled = [n for n, row in enumerate(rows) if any(row)]
     if not filled:
         raise NoRowsError(f"{name} is empty.")
     check_count(name, "columns", max(map(len, rows)), MOST_COLUMNS)
-    if request.layout == "netflix":
+    if options.layout == "netflix":
         return Start(None, filled[0], 3, 3)
     usual = Counter(len(rows[n]) for n in reversed(filled)).most_common(1)[0][0]
-    top = next((n for n in filled if not _is_note(rows[n], usual, request)), filled[0])
+    top = next((n for n in filled if not _is_note(rows[n], usual, options)), filled[0])
     if any(_opens_netflix_block(rows[n]) for n in filled if n <= top):
         raise ForetasteError(
-            f"{name} starts with {quoted(rows[filled[0]][0])}, like a Netflix file. "
-            f"Set {option('layout')} to netflix."
+            f"{name} starts with {quoted(rows[filled[0]][0])}, like a Netflix file. Set ",
+            Setting("layout"),
+            " to netflix.",
         )
-    if request.is_matrix:  # its labels are told from its ratings once it is all read
+    if options.is_matrix:  # its labels are told from its ratings once it is all read
         top = next((n for n in filled if n >= top and len(rows[n]) >= usual - 1), top)
         width = max(usual, len(rows[top]))
         return Start(None, top, width, width)
-    named = None if request.header is False else _header_row(rows, top, request)
+    named = None if options.header is False else _header_row(rows, top, options)
     if named is None:
         width = max(_length(row) for row in rows[top:] if len(row) <= usual)
         return Start(None, top, width, usual)
@@ -56,7 +57,7 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
 
 
 def columns_of(
-    name: str, cells: pl.DataFrame, start: Start, place: Callable[[int], str], request: Request
+    name: str, cells: pl.DataFrame, start: Start, place: Callable[[int], str], options: ReadOptions
 ) -> list[Column]:
     """The columns of the rows below the header, without blank rows or repeats of the header."""
     first, rest = cells.to_series(), cells.get_columns()[1:]
@@ -69,7 +70,7 @@ def columns_of(
         rows = np.union1d(rows, np.array(same, np.int64))
     if len(rows) == len(cells):
         raise NoRowsError(_ONLY_HEADER.format(name))
-    if len(rows) and not request.is_matrix:  # whose empty rows may be users who rated nothing
+    if len(rows) and not options.is_matrix:  # whose empty rows may be users who rated nothing
         kept = np.delete(np.arange(len(cells)), rows)
         cells, whole = cells[kept], place
 
@@ -93,7 +94,9 @@ def _check_row_lengths(cells: pl.DataFrame, start: Start, place: Callable[[int],
             raise ForetasteError(
                 f"{place(beyond[0])}: the row has more than the table's {start.width} columns: "
                 f"{quoted(' | '.join(row[: _length(row)]))}. Look for a doubled separator, or "
-                f"one in a value that is not quoted, or give {option('separator')}."
+                f"one in a value that is not quoted, or give ",
+                Setting("separator"),
+                ".",
             )
 
 
@@ -105,22 +108,22 @@ def _opens_netflix_block(row: Row) -> bool:
     return _length(row) == 1 and row[0].endswith(":") and row[0][:-1].isdecimal()
 
 
-def _is_note(row: Row, usual: int, request: Request) -> bool:
+def _is_note(row: Row, usual: int, options: ReadOptions) -> bool:
     if len(row) != usual and row[0].startswith(("#", "%")):
         return True
     if is_number_like(row[0]):
         return False
-    return _length(row) == 1 < usual or _length(row) < request.fewest_columns <= usual != len(row)
+    return _length(row) == 1 < usual or _length(row) < options.fewest_columns <= usual != len(row)
 
 
-def _header_row(rows: Sequence[Row], top: int, request: Request) -> int | None:
+def _header_row(rows: Sequence[Row], top: int, options: ReadOptions) -> int | None:
     """The row with the most column names above the data, or else a first row unlike the rest."""
     full = Counter(map(_length, reversed(rows[top:]))).most_common(2)
     length = next(length for length, _ in full if length)
     width = None if length > 2 else 1  # with two columns, `Rows,20` may yet be a note
     best, most = None, 1
     for n, row in enumerate(rows[: top + 30]):
-        names = sum(is_column_name(cell, request.chosen) for cell in row[:100])
+        names = sum(is_column_name(cell, options.chosen) for cell in row[:100])
         if names > most:
             best, most = n, names
         elif _length(row) >= length and all(row[:2]) and any(map(_is_value, row[:width])):
@@ -128,13 +131,13 @@ def _header_row(rows: Sequence[Row], top: int, request: Request) -> int | None:
     if best is not None:
         return best
     first, below = rows[top], [row for row in rows[top + 1 :] if any(row)]
-    if request.header:
+    if options.header:
         return top
     if any(map(_is_value, first)):
         return None
-    if any(is_column_name(cell, request.chosen) for cell in first[:100]):
+    if any(is_column_name(cell, options.chosen) for cell in first[:100]):
         return top
-    if request.subject == "ids":
+    if options.subject == "ids":
         return None
     for n, cell in enumerate(first):
         values = sum(_is_value(row[n]) for row in below if n < len(row))

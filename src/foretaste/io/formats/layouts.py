@@ -3,38 +3,54 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting, quoted
 from foretaste.io.columns.cells import Missing, is_blank
-from foretaste.io.columns.roles import choose
+from foretaste.io.columns.roles import ROLES, choose
 from foretaste.io.columns.times import holds_times
 from foretaste.io.formats.matrices import from_matrix
-from foretaste.io.table import Column, Request, Table, quoted
+from foretaste.io.table import Column, RawTable, ReadOptions
 
 LAYOUTS = ("long", "users-by-items", "items-by-users", "netflix")
 
 
 def long_columns(
-    table: Table, request: Request, choices: Mapping[str, Any], skip_columns: Any, missing: Missing
+    table: RawTable,
+    options: ReadOptions,
+    choices: Mapping[str, Any],
+    skip_columns: Any,
+    missing: Missing,
 ) -> dict[str, Column]:
     """The column of each wanted role that the table has."""
-    if request.layout == "netflix":
+    if options.layout == "netflix":
         columns = _from_blocks(table)
-    elif request.is_matrix and not table.is_long:
-        columns = from_matrix(table, request, choices, skip_columns, missing)
+    elif options.is_matrix and not table.is_long:
+        columns = from_matrix(table, options, choices, skip_columns, missing)
     else:
         chosen = choose(table, choices, skip_columns)
-        cells = table.read({n: role for role, n in chosen.items()})
+        hints = {
+            n: role for role, n in chosen.items() if role in ROLES and choices[role] is not False
+        }
+        cells = table.read(hints)
         columns = {role: cells[n] for role, n in chosen.items()}
-        if not table.header and table.width == 3 and 2 not in chosen.values():
-            columns["rating"] = cells[2]
-    if request.subject == "pairs" and "rating" in columns and holds_times(columns["rating"].load()):
-        columns["time"] = columns["rating"]  # pairs need no rating before their time
+        if table.is_long:
+            columns.setdefault("rating", cells[2])
+    if lacking := [role for role in ("order", "weight") if role in choices and role not in columns]:
+        raise ForetasteError(
+            "Only a table with a row for each pair takes ", Setting(lacking[0]), "."
+        )
+    if choices["rating"] is False and (third := columns.get("rating")):
+        if options.subject == "events" and (options.is_matrix or table.is_long):
+            had = np.flatnonzero(third.load().to_numpy() != 0)
+            columns = {role: column.take(had) for role, column in columns.items()}
+        elif ("time" not in columns or options.layout == "netflix") and holds_times(third.load()):
+            columns["time"] = third  # pairs need no rating before their time
     return {role: column for role, column in columns.items() if choices[role] is not False}
 
 
-def _from_blocks(table: Table) -> dict[str, Column]:
+def _from_blocks(table: RawTable) -> dict[str, Column]:
     """A line such as `12:` names the item of the `user,rating,date` lines below it."""
     if table.width != 3:
         raise ForetasteError(f"{table.name} is not a file of Netflix blocks.")

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting, quoted
 from foretaste.io.columns.cells import Missing, is_blank, is_number_like, numbers, refuse_number
 from foretaste.io.columns.roles import (
     SUMMARY_LABEL,
@@ -19,11 +19,9 @@ from foretaste.io.columns.roles import (
     positions,
 )
 from foretaste.io.columns.scales import FEWEST_ROWS
-from foretaste.io.table import Column, Request, Table, option, quoted
+from foretaste.io.table import Column, RawTable, ReadOptions
 
 SAMPLE = 200  # rows and columns looked at to tell labels from ratings
-
-_UNMARKED = Missing.of([])
 
 
 class _Edge(IntEnum):
@@ -37,10 +35,14 @@ class _Edge(IntEnum):
 
 
 def from_matrix(
-    table: Table, request: Request, choices: Mapping[str, Any], skip_columns: Any, missing: Missing
+    table: RawTable,
+    options: ReadOptions,
+    choices: Mapping[str, Any],
+    skip_columns: Any,
+    missing: Missing,
 ) -> dict[str, Column]:
     """Without labels, the ids are row and column numbers from 0."""
-    down, across = ("user", "item") if request.layout == "users-by-items" else ("item", "user")
+    down, across = ("user", "item") if options.layout == "users-by-items" else ("item", "user")
     columns = table.read({})
     is_written = all(not column.is_typed for column in columns)
     if is_written:  # a file's first row is still among its cells
@@ -63,7 +65,7 @@ def from_matrix(
         if _lacks_corner(top):
             top = ["", *top[:-1]]
         below = [_below_top(column) for column in columns]
-        has_top, has_left = _labels_of_file(table, top, below, request.header, missing)
+        has_top, has_left = _labels_of_file(table, top, below, options.header, missing)
         columns = below if has_top else columns
     else:
         has_top, has_left = (
@@ -73,7 +75,7 @@ def from_matrix(
     first = int(has_left or bool(named))
     left, body = columns[0], columns[first:]
     if not body:
-        raise ForetasteError(f"{table.name} has only labels. Check {option('separator')}.")
+        raise ForetasteError(f"{table.name} has only labels. Check ", Setting("separator"), ".")
     if not first:
         numbered = pl.int_range(len(left.load()), eager=True)
         left = Column.of("the rows", numbered if table.index is None else table.index, left.place)
@@ -102,7 +104,7 @@ def _lacks_corner(top: list[str]) -> bool:
 
 
 def _labels_of_file(
-    table: Table, top: list[str], below: list[Column], header: bool | None, missing: Missing
+    table: RawTable, top: list[str], below: list[Column], header: bool | None, missing: Missing
 ) -> tuple[bool, bool]:
     """Whether the first row holds labels, and whether the first column does."""
     corner = top[0]
@@ -114,15 +116,18 @@ def _labels_of_file(
     if header is None:
         if could_be_labels and max(left, across) < _Edge.IDS and min(left, across) < _Edge.RISING:
             raise ForetasteError(
-                f"{table.name}: the first row and column could be ids or ratings. "
-                "Set header=True (--header) or header=False (--no-header)."
+                f"{table.name}: the first row and column could be ids or ratings. Set ",
+                Setting("header", True),
+                " or ",
+                Setting("header", False),
+                ".",
             )
         header = across >= _Edge.IDS or names_corner or could_be_labels
     return header, left >= _Edge.IDS or (header and (names_corner or not corner))
 
 
 def _has_label_column(
-    table: Table, top: list[str], columns: list[Column], missing: Missing
+    table: RawTable, top: list[str], columns: list[Column], missing: Missing
 ) -> bool:
     left, _ = _left_edge(columns, missing)
     could_be_ids = table.header is not None and table.index is None
@@ -154,12 +159,14 @@ def _edge(cells: pl.Series, ratings: NDArray[Any], missing: Missing) -> _Edge:
     return _Edge.RISING if rising else _Edge.DISTINCT
 
 
-def _check_labels(table: Table, labels: list[Any]) -> None:
+def _check_labels(table: RawTable, labels: list[Any]) -> None:
     for label in labels:
         if SUMMARY_LABEL.fullmatch(str(label).strip()):
             raise ForetasteError(
                 f"{table.name}: {quoted(label)} looks like a summary, not a user or an item. "
-                f"Remove that row, or leave that column out with {option('skip_columns')}."
+                f"Remove that row, or leave that column out with ",
+                Setting("skip_columns"),
+                ".",
             )
 
 
@@ -172,8 +179,8 @@ def _rated_cells(
         cells = column.load()
         parsed, bad = numbers(cells, missing)
         if len(bad):
-            advice = f" To leave the column out, use {option('skip_columns')}."
-            refuse_number(column, cells, bad[0], "rating", advice)
+            advice = " To leave the column out, use ", Setting("skip_columns"), "."
+            refuse_number(column, cells, bad[0], "rating", *advice)
         rows.append(np.flatnonzero(~np.isnan(array := parsed.to_numpy())))
         values.append(array[rows[-1]])
         if missing.given:
@@ -192,5 +199,7 @@ def _check_not_counts(column: Column, values: NDArray[Any], others: NDArray[Any]
         column.refuse(
             0,
             f"{quoted(column.name)} holds far larger numbers than the other columns, like counts "
-            f"or totals. Leave it out with {option('skip_columns')}.",
+            f"or totals. Leave it out with ",
+            Setting("skip_columns"),
+            ".",
         )

@@ -14,21 +14,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting, listed, quoted
 from foretaste.io.columns.cells import plain_integers
 from foretaste.io.columns.roles import is_column_name
 from foretaste.io.formats.delimited import read_delimited
 from foretaste.io.formats.frames import read_frame, table_of
 from foretaste.io.formats.headers import HEAD_ROWS, columns_of, find_start
 from foretaste.io.sources import File, files, paths
-from foretaste.io.table import Column, NoRowsError, Request, Table, listed, option, quoted
+from foretaste.io.table import Column, NoRowsError, RawTable, ReadOptions
 
 _SLICE_ROWS = 2**21
 _NOT_SPACE = re.compile(r"\S")
 
 
 @dataclass(frozen=True)
-class Part:
+class SourcePart:
     """A piece of a larger source. Its reader leaves repeats and suspect values to the whole."""
 
     source: Any
@@ -36,30 +36,32 @@ class Part:
     first: str | None = None  # the first file, which alone may have the header
 
 
-def parts_of(names: list[str], subject: str, most_rows: int) -> list[Part]:
+def parts_of(names: list[str], subject: str, most_rows: int) -> list[SourcePart]:
     """A part for each file, or several for a long Parquet file."""
-    found = [str(path) for name in names for path in paths(name, Request(subject))]
+    found = [str(path) for name in names for path in paths(name, ReadOptions(subject))]
     parts = []
     for path in found:
         n = 0
         with suppress(OSError, pl.exceptions.PolarsError):  # reading it will say what is wrong
             n = pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
         spans = pairwise(np.linspace(0, n, -(-n // most_rows) + 1).astype(int).tolist())
-        parts += [Part(path, range(*span)) for span in spans] or [Part(path, first=found[0])]
+        parts += [SourcePart(path, range(*span)) for span in spans] or [
+            SourcePart(path, first=found[0])
+        ]
     return parts
 
 
-def read_tables(source: Any, request: Request) -> list[Table]:
+def read_tables(source: Any, options: ReadOptions) -> list[RawTable]:
     """One table for each file of a source, or the one table of a frame."""
-    if isinstance(source, Part):
-        source, request = source.source, replace(request, rows=source.rows)
+    if isinstance(source, SourcePart):
+        source, options = source.source, replace(options, rows=source.rows)
     names = source if isinstance(source, list | tuple) and source else [source]
     if not all(isinstance(path, str | PathLike | io.IOBase) for path in names):
-        return [read_frame(source, request)]
+        return [read_frame(source, options)]
     tables, empty = [], []
-    for file in (file for path in names for file in files(path, request)):
+    for file in (file for path in names for file in files(path, options)):
         try:
-            tables.append(_read_file(file, request))
+            tables.append(_read_file(file, options))
         except NoRowsError as error:
             empty.append(error)
     if not tables:
@@ -67,29 +69,29 @@ def read_tables(source: Any, request: Request) -> list[Table]:
     return tables
 
 
-def source_name(tables: list[Table]) -> str:
+def source_name(tables: list[RawTable]) -> str:
     others = len(tables) - 1
     return tables[0].name + (f" and {others:,} more file{'s' * (others > 1)}" if others else "")
 
 
-def _read_file(file: File, request: Request) -> Table:
+def _read_file(file: File, options: ReadOptions) -> RawTable:
     if file.starts_with(b"PAR1\x15") or (file.starts_with(b"PAR1") and file.data[-4:] == b"PAR1"):
-        return _read_parquet(file, request.rows)
+        return _read_parquet(file, options.rows)
     if file.starts_with(b"ARROW1\0"):
         with _readable(file, "Arrow"):
             return table_of(file.name, pl.read_ipc(file.data[:]))
     if file.starts_with(b"PK\3\4", b"\xd0\xcf\x11\xe0"):
         with _readable(file, "spreadsheet"):
-            return _read_workbook(file, request)
-    if request.encoding is not None:
-        file = file.holding(file.text(encoding=request.encoding).encode())
+            return _read_workbook(file, options)
+    if options.encoding is not None:
+        file = file.holding(file.text(encoding=options.encoding).encode())
     elif file.starts_with(b"\xef\xbb\xbf"):
         file = file.holding(file.data[3:])
     if file.starts_with(b"```"):  # copied from a page, with its code fence
         file = file.holding(re.sub(rb"(?m)^```\w*", b"", file.data))
     if re.match(rb'(\s*(//|#).*\n)?\s*(\{\s*"|\[\s*[\[{\]])', file.data[:1000]):
-        return _with_plain_integers(_read_json(file, request))
-    return read_delimited(file, request)
+        return _with_plain_integers(_read_json(file, options))
+    return read_delimited(file, options)
 
 
 @contextmanager
@@ -103,7 +105,7 @@ def _readable(file: File, kind: str) -> Iterator[None]:
         raise ForetasteError(f"{file.name} is not a whole {kind} file: {reason}.") from None
 
 
-def _read_parquet(file: File, rows: range | None) -> Table:
+def _read_parquet(file: File, rows: range | None) -> RawTable:
     with _readable(file, "Parquet"):
         scan = pl.scan_parquet(file.path or file.data[:], glob=False, hive_partitioning=False)
         scan, offset = (scan.slice(rows.start, len(rows)), rows.start) if rows else (scan, 0)
@@ -133,10 +135,10 @@ def _read_parquet(file: File, rows: range | None) -> Table:
         for position, name in enumerate(schema)
     ]
     empty = table_of(file.name, pl.DataFrame(schema=schema))
-    return Table(file.name, empty.header, len(columns), lambda _: columns)
+    return RawTable(file.name, empty.header, len(columns), lambda _: columns)
 
 
-def _read_json(file: File, request: Request) -> Table:
+def _read_json(file: File, options: ReadOptions) -> RawTable:
     """JSON Lines, a list of objects or rows, or an object of columns."""
     if re.match(rb"\s*\{[^\n]*\}\s*\n\s*\{", file.data[: 2**20]):
         with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
@@ -164,26 +166,28 @@ def _read_json(file: File, request: Request) -> Table:
             content = {key: list(cells.values()) for key, cells in values[0].items()}
     if not content:
         raise NoRowsError(f"{file.name} is empty.")
-    return read_frame(content, request, file.name, "record")
+    return read_frame(content, options, file.name, "record")
 
 
-def _with_plain_integers(table: Table) -> Table:
+def _with_plain_integers(table: RawTable) -> RawTable:
     """In a file, `"7"` is as much an integer as `7`."""
     columns = [Column.of(c.name, plain_integers(c.load()), c.place) for c in table.read({})]
     return replace(table, read=lambda _: columns)
 
 
-def _read_workbook(file: File, request: Request) -> Table:
+def _read_workbook(file: File, options: ReadOptions) -> RawTable:
     import fastexcel
 
     book = fastexcel.read_excel(file.data[:])
     names = book.sheet_names
-    if request.sheet is not None:
+    if options.sheet is not None:
         by_position = {str(n): name for n, name in enumerate(names)}
-        chosen = str(request.sheet)
+        chosen = str(options.sheet)
         if chosen not in names and chosen not in by_position:
             raise ForetasteError(
-                f"{file.name} has no sheet {chosen!r} for {option('sheet')}, only {listed(names)}."
+                f"{file.name} has no sheet {chosen!r} for ",
+                Setting("sheet"),
+                f", only {listed(names)}.",
             )
         names = [chosen if chosen in names else by_position[chosen]]
     sheets = {
@@ -192,20 +196,22 @@ def _read_workbook(file: File, request: Request) -> Table:
     tables = [name for name, sheet in sheets.items() if sheet.width > 1] or names[:1]
     if len(tables) > 1:
         raise ForetasteError(
-            f"{file.name} has several sheets: {listed(tables)}. Choose one with {option('sheet')}."
+            f"{file.name} has several sheets: {listed(tables)}. Choose one with ",
+            Setting("sheet"),
+            ".",
         )
     name = f"{file.name}, sheet {quoted(tables[0])}"
     cells = _sheet_cells(sheets[tables[0]])
     head = [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()]
-    start = find_start(name, head, request)
+    start = find_start(name, head, options)
     columns = columns_of(
         name,
         cells[start.first_row :],
         start,
         lambda n: f"{name}, row {start.first_row + n + 1}",
-        request,
+        options,
     )
-    return Table(name, start.header, start.width, lambda _: columns)
+    return RawTable(name, start.header, start.width, lambda _: columns)
 
 
 def _sheet_cells(sheet: Any) -> pl.DataFrame:
