@@ -43,9 +43,11 @@ def eventually(condition, seconds=180):
 
 
 @contextmanager
-def serving(log, *arguments, **variables):
+def serving(log, *arguments, prelude="", **variables):
+    """`prelude` is Python code to run in the server's process before it starts."""
     environment = os.environ | {"PYTHONPATH": str(Path(ft.__file__).parents[1])} | variables
-    command = sys.executable, "-m", "foretaste", *arguments, "--port", "0"
+    script = f"{prelude}\nimport runpy; runpy.run_module('foretaste', run_name='__main__')"
+    command = sys.executable, "-c", script, *arguments, "--port", "0"
     with log.open("w") as stream:
         process = subprocess.Popen(command, env=environment, stderr=stream)
 

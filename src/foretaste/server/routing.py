@@ -15,6 +15,7 @@ from fastapi import Response
 from fastapi.routing import APIRoute
 from orjson import dumps
 from pydantic import TypeAdapter, ValidationError
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foretaste.errors import ForetasteError
@@ -42,6 +43,8 @@ class QuestionRoute(APIRoute):
         try:
             body = await _body(scope, receive)
             reply = await self._reply(scope["app"].state.served.model, body)
+        except ClientDisconnect:
+            return None
         except _TooLarge:
             response = refusal(413, f"The body is over the limit of {MOST_BYTES:,} bytes.")
         except ValidationError as error:
@@ -114,6 +117,8 @@ async def _body(scope: Scope, receive: Receive) -> bytes:
         if not more:
             return bytes(body)
         message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
         body += message.get("body", b"")
         more = message.get("more_body", False)
     raise _TooLarge

@@ -14,6 +14,7 @@ from foretaste.checks import check_whole
 from foretaste.errors import ForetasteError
 from foretaste.models.base import Model
 from foretaste.server.app import create_app
+from foretaste.server.connections import Connections
 from foretaste.server.guard import Access
 from foretaste.server.served import Log, ModelFile, Served
 
@@ -30,6 +31,7 @@ def run(source: str | Model, host: str, port: int, ready: Callable[[str], None],
     app = create_app(file.read() if file else Served.of(source), access)  # type: ignore[arg-type]
     config = uvicorn.Config(
         app,
+        http=Connections(),  # type: ignore[arg-type]
         ws="none",
         lifespan="off",
         log_level="warning",

@@ -4,8 +4,10 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from threading import Event
+from time import monotonic
 from typing import Any, Self
 
 from foretaste.errors import ForetasteError, ForetasteWarning
@@ -14,7 +16,7 @@ from foretaste.models.catalog import load
 from foretaste.models.knn.scorer import KNNScorer
 from foretaste.server import answers, questions
 
-POLL_SECONDS = 0.2
+POLL_SECONDS, LONGEST_PAUSE_SECONDS = 0.2, 60
 
 Log = Callable[[str], None]
 
@@ -49,15 +51,26 @@ class ModelFile:
         return Served.of(load(self.path))
 
     def watch(self, swap: Callable[[Served], Any], stop: Event, log: Log) -> None:
-        """Hand over each new model, until told to stop."""
+        """Hand over each new model, until told to stop.
+
+        A failure may pass, as a lack of memory does, so it is tried again at growing intervals.
+        """
+        retry_at, pause, said = inf, POLL_SECONDS, ""
         while not stop.wait(POLL_SECONDS):
-            if self._current_version() == self._version:
+            if self._current_version() != self._version:
+                pause, said = POLL_SECONDS, ""
+            elif monotonic() < retry_at:
                 continue
             try:
                 swap(self.read())
             except Exception as error:  # whatever went wrong, the old model must go on serving
-                log(f"Still serving the old model. {str(error) or type(error).__name__}")
+                pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+                retry_at = monotonic() + pause
+                if said != (cause := str(error) or type(error).__name__):
+                    log(f"Still serving the old model. {cause}")
+                said = cause
             else:
+                retry_at = inf
                 log(f"Now serving the new {self.path}.")
 
     def _current_version(self) -> tuple[int, ...] | None:
