@@ -160,7 +160,7 @@ def test_a_table_about_other_items_is_refused():
     "name", ["factors:factors=1024", "svd:factors=1024", "user-knn:memory=1e12"]
 )
 def test_a_fit_beyond_the_memory_is_refused(name, monkeypatch):
-    monkeypatch.setattr("foretaste.memory._installed", lambda: 2**28)
+    monkeypatch.setattr("foretaste.memory.memory_limit", lambda: 2**28)
     ids = np.arange(30_000)
     with pytest.raises(ft.ForetasteError, match=r"needs about [\d.]+ GiB"):
         from_spec(name).fit(pair_table(ids, ids).with_columns(rating=ids % 2))
