@@ -2,10 +2,14 @@
 
 import os
 import signal
+import socket
+from types import SimpleNamespace
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from distributed import Client
 from numpy.testing import assert_allclose
@@ -158,3 +162,41 @@ def test_a_worker_killed_mid_fit_changes_nothing(client, parts, monkeypatch):
 def test_the_shell_starts_workers_of_its_own(parts, table, threads):
     assert main(["fit", parts, "--cluster", "local", "--threads", "1", "-o", "model.ft"]) == 0
     assert_same_predictions(ft.load("model.ft"), ft.LatentFactors().fit(table), table)
+
+
+def test_local_workers_share_all_the_memory(monkeypatch):
+    monkeypatch.setattr("foretaste.cluster.workers.LocalCluster", lambda **settings: settings)
+    one, three = (local_cluster(n)["memory_limit"] for n in (1, 3))
+    assert three == one // 3 and psutil.Process().memory_info().rss < one
+
+
+@pytest.mark.parametrize(("authority", "cause"), [(None, "none are set"), ("absent", "be read")])
+def test_tls_without_certificates_is_explained(authority, cause, parts, capsys):
+    settings = {f"distributed.comm.tls.{name}": authority for name in ("ca-file", "client.cert")}
+    with (
+        socket.create_server(("127.0.0.1", 0)) as own,
+        dask.config.set(settings),
+    ):
+        address = f"tls://127.0.0.1:{own.getsockname()[1]}"
+        assert main(["fit", parts, "--cluster", address, "-o", "model.ft"]) == 2
+    assert cause in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "found"),
+    [(None, "no foretaste"), (SimpleNamespace(__version__="0.0.1"), "foretaste 0.0.1")],
+)
+def test_workers_need_the_same_foretaste(client, parts, stand_in, found):
+    def swap(module):
+        import sys
+
+        sys.modules["kept"] = sys.modules.get("foretaste")
+        sys.modules["foretaste"] = module
+
+    client.run(exec, "import foretaste")
+    client.run(swap, stand_in)
+    try:
+        with client.as_current(), pytest.raises(ft.ForetasteError, match=f"worker .* has {found}"):
+            cluster.read_ratings(parts)
+    finally:
+        client.run(exec, "import sys; sys.modules['foretaste'] = sys.modules.pop('kept')")

@@ -13,8 +13,10 @@ from typing import Any
 import dask
 from distributed import Client, Future, KilledWorker, LocalCluster, Security, get_client
 
+from foretaste import __version__
 from foretaste.errors import ForetasteError
 from foretaste.kernels.threads import on_this_thread, thread_count
+from foretaste.memory import memory_limit
 from foretaste.progress import track
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
@@ -25,6 +27,8 @@ def connected(address: str) -> Iterator[Client]:
     """A client of the scheduler at this address or, for `local`, of new workers on this machine."""
     with ExitStack() as stack:
         target = stack.enter_context(local_cluster()) if address == "local" else address
+        if address.startswith("tls://"):
+            _check_certificates(address)
         try:
             client = stack.enter_context(
                 Client(target, timeout=CONNECT_SECONDS, direct_to_workers=address == "local")
@@ -37,12 +41,25 @@ def connected(address: str) -> Iterator[Client]:
         yield client
 
 
+def _check_certificates(address: str) -> None:
+    try:
+        context, cause = Security().get_connection_args("client")["ssl_context"], "none are set"
+    except OSError as error:
+        context, cause = None, f"those that are set cannot be read ({error.strerror})"
+    if context is None:
+        raise ForetasteError(
+            f"{address} needs TLS certificates, and {cause}. Name their files in Dask's settings "
+            "distributed.comm.tls.ca-file, .client.cert and .client.key."
+        )
+
+
 def local_cluster(workers: int | None = None, memory_each: int | None = None) -> LocalCluster:
     """One process for each thread. Throwaway certificates keep the machine's other users out."""
+    workers = workers or thread_count()
     return LocalCluster(
-        n_workers=workers or thread_count(),
+        n_workers=workers,
         threads_per_worker=1,
-        memory_limit=memory_each or "auto",
+        memory_limit=memory_each or memory_limit() // workers,
         host="127.0.0.1",
         security=Security.temporary(),
         dashboard_address=None,
@@ -65,6 +82,7 @@ class Workers:
             ) from None
         except TimeoutError:
             raise ForetasteError("The Dask scheduler has no workers. Start some.") from None
+        _check_versions(self.client)
         threads = self.client.nthreads()
         self.seats = [
             address
@@ -116,6 +134,26 @@ class Workers:
                 yield from self.results([running.popleft()])
         while running:
             yield from self.results([running.popleft()])
+
+
+def _check_versions(client: Client) -> None:
+    """The scheduler needs foretaste too, since it unpacks each task."""
+
+    def version() -> str | None:  # nested, so that it travels as code and not by its name
+        try:
+            import foretaste
+        except ImportError:
+            return None
+        return foretaste.__version__
+
+    found = {f"The worker at {address}": each for address, each in client.run(version).items()}
+    found["The scheduler"] = client.run_on_scheduler(version)
+    for who, theirs in found.items():
+        if theirs != __version__:
+            raise ForetasteError(
+                f"{who} has {f'foretaste {theirs}' if theirs else 'no foretaste'}. Install version "
+                f"{__version__} for the scheduler and every worker, and start them again."
+            )
 
 
 class _Task:
