@@ -1,3 +1,4 @@
+import hashlib
 import threading
 import zipfile
 from functools import partial
@@ -9,6 +10,7 @@ import pytest
 
 import foretaste as ft
 from foretaste.datasets import movielens, movielens_attributes, simulate, simulate_items
+from foretaste.datasets.grouplens import MD5
 
 
 def test_the_example():
@@ -59,6 +61,9 @@ def mirror(tmp_path, monkeypatch):
         archive.writestr("ml-1m/ratings.dat", "1::10::5::978300760\n2::10::3::978302109\n")
         archive.writestr("ml-1m/movies.dat", "10::Léon (1994)::Crime|Drama\n".encode("latin-1"))
         archive.writestr("ml-1m/users.dat", "1::F::1::10::48067\n2::M::56::16::07072\n")
+    published = (site / "ml-1m.zip").read_bytes()
+    monkeypatch.setitem(MD5, "ml-1m", hashlib.md5(published).hexdigest())
+    (site / "ml-20m.zip").write_bytes(published)
     (site / "ml-10m.zip").write_text("<html>Sign in</html>")
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -78,7 +83,9 @@ def test_movielens_is_fetched_once(mirror, capsys):
     assert capsys.readouterr().err == ""  # the server logs every request
 
 
-@pytest.mark.parametrize(("name", "reason"), [("ml-100k", "404"), ("ml-10m", "not a zip")])
+@pytest.mark.parametrize(
+    ("name", "reason"), [("ml-100k", "404"), ("ml-10m", "not a zip"), ("ml-20m", "not the one")]
+)
 def test_a_failed_download_says_what_to_do_and_caches_nothing(mirror, tmp_path, name, reason):
     with pytest.raises(ft.ForetasteError, match=f"{reason}.*offline.*save it as .*{name}.zip"):
         movielens(name)

@@ -17,16 +17,18 @@ from foretaste.io.reading import read_ratings
 
 ADDRESS = "https://files.grouplens.org/datasets/movielens/"
 TERMS = "https://grouplens.org/datasets/movielens/"
-MOVIELENS = (
-    "ml-100k",
-    "ml-1m",
-    "ml-10m",
-    "ml-20m",
-    "ml-25m",
-    "ml-32m",
-    "ml-latest-small",
-    "ml-latest",
-)
+# Each set's MD5, as GroupLens publishes it. The latest sets change, so they have none.
+MD5 = {
+    "ml-100k": "0e33842e24a9c977be4e0107933c0723",
+    "ml-1m": "c4d9eecfca2ab87c1945afe126590906",
+    "ml-10m": "ce571fd55effeba0271552578f2648bd",
+    "ml-20m": "cd245b17a1ae2cc31bb14903e1204af3",
+    "ml-25m": "6b51fb2759a8657d3bfcbfc42b592ada",
+    "ml-32m": "d472be332d4daa821edc399621853b57",
+    "ml-latest-small": None,
+    "ml-latest": None,
+}
+MOVIELENS = tuple(MD5)
 
 # The two oldest sets are the only ones that describe users, and the only ones not in UTF-8.
 _OLDEST = ("ml-100k", "ml-1m")
@@ -71,6 +73,8 @@ def _archive(name: str) -> Path:
         pooch.HTTPDownloader(timeout=30, chunk_size=2**16)(url, temporary, owner)
         if not zipfile.is_zipfile(temporary):  # such as a network's sign-in page
             raise OSError("the answer was not a zip file")
+        if MD5[name] and pooch.file_hash(temporary, "md5") != MD5[name]:
+            raise OSError("the file is not the one that GroupLens published")
 
     print(f"Fetching {name} from GroupLens. Its terms of use: {TERMS}", file=sys.stderr)
     logger = pooch.get_logger()
