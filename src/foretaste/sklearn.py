@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foretaste.errors import ForetasteError
 from foretaste.io.reading import read_pairs, read_ratings
@@ -29,6 +29,7 @@ class RatingRegressor(RegressorMixin, BaseEstimator):
             raise ForetasteError(f"X has {len(pairs):,} rows, but y has {len(values):,} ratings.")
         ratings = read_ratings(pairs.with_columns(pl.Series("rating", values)), scale=self.scale)
         self.model_ = self.model.with_settings().fit(ratings)
+        validate_data(self, X, skip_check_array=True)  # sets n_features_in_ and feature_names_in_
         return self
 
     def predict(self, X: Any) -> Array:

@@ -72,3 +72,11 @@ def test_evaluating_imports_no_optional_library():
         "print({'sklearn', 'optuna', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_regressor_says_which_columns_it_was_given(frame):
+    regressor, X = RatingRegressor(ft.Mean()), frame.select("user", "item", "time")
+    assert not hasattr(regressor, "n_features_in_")
+    assert list(regressor.fit(X, frame["rating"]).feature_names_in_) == X.columns
+    assert regressor.n_features_in_ == 3
+    assert regressor.fit(X.drop("time").rows(), frame["rating"]).n_features_in_ == 2

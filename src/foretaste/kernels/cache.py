@@ -20,7 +20,8 @@ from typing import Any
 import llvmlite
 import numba
 import platformdirs
-from numba.core import compiler, config, serialize, sigutils, types
+from numba import types
+from numba.core import compiler, config, serialize, sigutils
 from numba.core.caching import NullCache
 
 from foretaste.errors import ForetasteError
