@@ -119,7 +119,7 @@ def test_flags_of_attribute_tables(shell):
     assert "--items-encoding" in shell.error(fit)
     flags = "--items-separator ~ --items-header --items-id code --items-label nom"
     for encoding in "--items-encoding", "--encoding":
-        assert "1 attribute (x)" in shell(f"{fit} {flags} {encoding} latin-1").err
+        assert "1 attribute (x: number)" in shell(f"{fit} {flags} {encoding} latin-1").err
         assert shell("predict m.ft H b --format json").json[0]["label"] == "Été"
     flags += " --encoding latin-1"
     assert "0 attributes" in shell(f"{fit} {flags} --items-columns none").err

@@ -4,6 +4,8 @@ import pytest
 
 import foretaste as ft
 
+pytestmark = pytest.mark.filterwarnings("ignore:Nothing is learned")
+
 FILMS = """movieId,title,genres,studio,minutes,released
 2,"Heat, The",Crime|Drama,NA,170,1995-07-02
 1,Up,Animation,Pixar,n/a,
@@ -44,8 +46,8 @@ def test_lists_in_any_form(cells):
     assert table["tags"].to_list() == [["a", "b"], ["b"], ["a"]]
 
 
-def test_codes_are_categories_and_free_text_is_left_out(saved):
-    rows = "".join(f"{n},0{n % 2}1,{n % 3},Plot number {n},\n" for n in range(30))
+def test_codes_are_categories_and_distinct_short_text_is_left_out(saved):
+    rows = "".join(f"{n},0{n % 2}1,{n % 3},Plot {n},\n" for n in range(30))
     table = ft.read_attributes(saved("id,area,shop_id,plot,empty\n" + rows)).table
     assert table.schema == {"area": pl.String, "shop_id": pl.String}
 

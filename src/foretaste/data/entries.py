@@ -69,12 +69,12 @@ class Entries:
         `user` and `last` leave every user at least one training entry.
         """
         plan = splits.Plan.of(kind, test_size, seed, n, at)
-        return self._parted(plan.held_out(self.by_user, self.times, self.order, self.noun), plan)
+        return self.parted(plan.held_out(self.by_user, self.times, self.order, self.noun), plan)
 
     def folds(self, n: int = 5, *, seed: int = 0) -> list[tuple[Self, Self]]:
         """`n` pairs of training and test parts. Every pair is in exactly one test part."""
         numbers = splits.fold_numbers(self.by_user, n, seed)
-        return [self._parted(numbers == fold, None) for fold in range(n)]
+        return [self.parted(numbers == fold) for fold in range(n)]
 
     def where(self, kept: Mask) -> Self:
         """The entries marked in a mask over `by_user`. Ids stay, even those left with nothing."""
@@ -102,7 +102,8 @@ class Entries:
             by_user=CSR(indptr_from(counts[counts > 0]), indices, part.by_user.data),
         )
 
-    def _parted(self, test: Mask, plan: splits.Plan | None) -> tuple[Self, Self]:
+    def parted(self, test: Mask, plan: splits.Plan | None = None) -> tuple[Self, Self]:
+        """The training and the test part, given a mask of the second."""
         return self.subset(~test), self.subset(test)
 
     def _frame(self, **columns: NDArray[Any] | None) -> pl.DataFrame:

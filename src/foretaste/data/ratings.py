@@ -85,9 +85,9 @@ class Ratings(Entries):
         )
         return rated if self.unrated is None else Events.joined([rated, self.unrated])
 
-    def _parted(self, test: Mask, plan: Plan | None) -> tuple["Ratings", "Ratings"]:
+    def parted(self, test: Mask, plan: Plan | None = None) -> tuple["Ratings", "Ratings"]:
         """Unrated events train, except those that give away a test pair or come after the cut."""
-        train_part, test_part = super()._parted(test, plan)
+        train_part, test_part = super().parted(test, plan)
         if (events := self.unrated) is None:
             return train_part, test_part
         users = test_part.users.rows(events.users.values).repeat(events.by_user.counts)

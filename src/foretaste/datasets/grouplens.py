@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from foretaste.checks import check_choice
 from foretaste.data.attributes import Attributes
 from foretaste.data.ratings import Ratings
 from foretaste.errors import ForetasteError
-from foretaste.io.attributes import read_attributes
+from foretaste.io.attributes import LeftOutWarning, read_attributes
 from foretaste.io.reading import read_ratings
 
 ADDRESS = "https://files.grouplens.org/datasets/movielens/"
@@ -49,7 +50,8 @@ def movielens_attributes(name: str = "ml-100k", about: str = "items") -> Attribu
     if about == "users" and name not in _OLDEST:
         raise ForetasteError(f"{name} says nothing about its users. Only ml-100k and ml-1m do.")
     encoding = "latin-1" if name in _OLDEST else None
-    return read_attributes(_archive(name), about=about, encoding=encoding)
+    with warnings.catch_warnings(action="ignore", category=LeftOutWarning):  # ml-100k's links
+        return read_attributes(_archive(name), about=about, encoding=encoding)
 
 
 def is_movielens(source: Any) -> bool:

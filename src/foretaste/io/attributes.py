@@ -1,6 +1,7 @@
 """Tables about items or users."""
 
 import re
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foretaste.checks import check_choice
-from foretaste.data.attributes import Attributes
+from foretaste.data.attributes import LIST_MARKS, Attributes
+from foretaste.data.features import UNSPACED
 from foretaste.data.ids import Ids
+from foretaste.data.packing import flattened, vector_column, vectors_of
 from foretaste.data.times import is_date
-from foretaste.errors import ForetasteError, Setting, listed, quoted
+from foretaste.errors import ForetasteError, ForetasteWarning, Setting, listed, quoted
 from foretaste.io.columns.cells import (
     Missing,
     cleaned,
@@ -33,12 +36,18 @@ from foretaste.io.columns.roles import (
 )
 from foretaste.io.columns.times import seconds_or_null
 from foretaste.io.formats.tables import read_tables
-from foretaste.io.table import Column, RawTable, ReadOptions
+from foretaste.io.table import Column, NoRowsError, RawTable, ReadOptions
 
 SECONDS_PER_YEAR = 365.2425 * 86_400
+LONG_TEXT = 5  # words, on average; a name, an address or a code has fewer
 FEWEST_ROWS = 20  # below this, a column of distinct values may yet be a category
 
+_WRITTEN_VECTOR = r"\[[-+,e\d\s]*\.[-+.,e\d\s]*\]"  # as pandas writes one to a CSV file
 _CODE_NAMES = re.compile(r"(?i:zip|postal|postcode|isbn|(\b|_)(id|code)$)|[a-z](Id|ID|Code)$")
+
+
+class LeftOutWarning(ForetasteWarning):
+    """A column of attributes was not used."""
 
 
 def read_attributes(
@@ -47,7 +56,9 @@ def read_attributes(
     id: str | int | None = None,
     label: str | int | bool | None = None,
     columns: Any = None,
+    text: Any = None,
     about: str | None = None,
+    like: Attributes | None = None,
     missing: Any = None,
     time_format: str | None = None,
     header: bool | None = None,
@@ -63,19 +74,22 @@ def read_attributes(
         id: The column of ids. By default the first that is named like one, or else the first.
         label: The column to show beside ids, or `False`. By default a title or a name.
         columns: The features. By default every other column, except those that say nothing:
-            empty ones, and text that differs in nearly every row.
+            empty ones, and short text that differs in nearly every row.
+        text: Columns of free text, whose words are learned from. Long text that differs in nearly
+            every row is taken as such by default.
         about: `"items"` or `"users"`, to pick from a folder or a table that has both.
+        like: An earlier table. Its columns are read as they were then, however few the rows.
     """
     if isinstance(source, Attributes):
         return source
     if about is not None:
         check_choice("about", about, ("items", "users"))
-    chosen = [id, label, *as_list(columns)]
+    chosen = [id, label, *as_list(columns), *as_list(text)]
     options = ReadOptions(about or "attributes", "long", header, sheet, separator, encoding, chosen)
     table, cells = _joined(read_tables(source, options))
     free = sorted(set(range(table.width)) - set(positions(table, skip_columns, "skip_columns")))
     if not free or not len(cells[0].load()):
-        raise ForetasteError(f"There are no attributes in {table.name}: it is empty.")
+        raise NoRowsError(f"There are no attributes in {table.name}: it is empty.")
 
     id_at = _find_id(table, free, about) if id is None else position(table, id, "id")
     if id_at is None:
@@ -86,20 +100,43 @@ def read_attributes(
     ids, rows = encode_ids(id_column, "id")
     free = [n for n in free if n != id_at]
     _check_last_row(id_column, ids.values[rows], [cells[n] for n in free])
-    wanted = None if columns is None else positions(table, columns, "columns")
+    worded = positions(table, text, "text")
+    wanted = [*dict.fromkeys(positions(table, columns, "columns") + worded)]
     if label is None or label is True:
-        label_at = _find_label(table, cells, [n for n in free if n not in (wanted or [])])
+        label_at = _find_label(table, cells, [n for n in free if n not in wanted or n in worded])
     else:
         label_at = None if label is False else position(table, label, "label")
 
-    markers = Missing.of(as_list(missing))
+    markers, earlier = Missing.of(as_list(missing)), like.kinds if like else {}
     features: dict[str, pl.Series] = {}
-    for n in [n for n in free if n != label_at] if wanted is None else wanted:
-        feature = _feature(cells[n], markers, time_format)
-        if wanted is not None and feature is None:
-            cells[n].refuse(0, f"{quoted(cells[n].name)} holds records, which cannot be features.")
-        if feature is not None and (wanted is not None or _says_something(feature)):
-            features[cells[n].name + f" {n}" * (cells[n].name in features)] = feature
+    texts, left_out = [], {}
+    for n in wanted if columns is not None else [n for n in free if n != label_at or n in worded]:
+        name = cells[n].name + f" {n}" * (cells[n].name in features)
+        kind = "text" if n in worded else earlier.get(name)
+        feature = _feature(cells[n], kind, markers, time_format)
+        if feature is None:
+            if n in wanted:
+                cells[n].refuse(0, f"{quoted(name)} holds records, which cannot be features.")
+            left_out[name] = "records"
+        elif kind == "text" or (kind is None and _is_long_text(feature)):
+            features[name] = feature
+            texts.append(name)
+        elif n in wanted or kind or not (fault := _why_useless(feature)):
+            features[name] = feature
+        else:
+            left_out[name] = fault
+    if unused := [name for name, why in left_out.items() if why != "empty"]:
+        warnings.warn(
+            LeftOutWarning(
+                f"Nothing is learned from {listed(unused)} in {table.name}: {left_out[unused[0]]}. "
+                "For free text, set ",
+                Setting("text"),
+                "; to leave a column out quietly, ",
+                Setting("skip_columns"),
+                ".",
+            ),
+            stacklevel=2,
+        )
     frame = pl.DataFrame(features)
     order = _one_row_each(id_column, ids, rows, frame)
     labels = None if label_at is None else _text(cells[label_at]).gather(order).to_list()
@@ -107,6 +144,8 @@ def read_attributes(
         ids,
         None if labels is None else np.array(labels, object),
         frame[order] if features else frame,
+        tuple(texts),
+        left_out,
     )
 
 
@@ -167,19 +206,31 @@ def _text(column: Column) -> pl.Series:
     return (text if column.is_typed else cleaned(text)).replace("", None)
 
 
-def _feature(column: Column, missing: Missing, time_format: str | None) -> pl.Series | None:
-    """A column as numbers, categories or lists of categories."""
+def _feature(
+    column: Column, kind: str | None, missing: Missing, time_format: str | None
+) -> pl.Series | None:
+    """A column as numbers, text, lists of categories or embeddings. `kind` may say which."""
     cells = column.load()
     dtype = cells.dtype
     if isinstance(dtype, pl.List | pl.Array) and not dtype.inner.is_nested():
-        return cells.cast(pl.List(pl.String)).list.drop_nulls()
+        if kind in (None, "embedding") and (vectors := _embeddings(column, cells)) is not None:
+            return vectors
+        lists = cells.cast(pl.List(pl.String)).list.drop_nulls()
+        return lists.list.join(" ") if kind == "text" else lists
     if dtype.is_nested():
         return None
     if dtype in (pl.Date, pl.Datetime):
         return _years(seconds_or_null(column, cells, None))
     text = _text(column)
-    if dtype in (pl.Categorical, pl.Enum):
+    if dtype in (pl.Categorical, pl.Enum) and kind is None:
         return text
+    if kind in ("text", "category", "categories"):
+        text = _unmarked(text, missing)
+        return _lists(text) if kind == "categories" else text
+    if re.fullmatch(_WRITTEN_VECTOR, str(text.drop_nulls().first())):
+        written = text.str.extract_all(r"[^\[\],\s]+").cast(pl.List(pl.Float32), strict=False)
+        if (vectors := _embeddings(column, written)) is not None:
+            return vectors
     present = text.filter(~text.str.to_lowercase().is_in(missing.words))
     is_code = _CODE_NAMES.search(column.name) or present.str.contains("^0[0-9]+$").any()
     values, bad = numbers(cells if dtype.is_numeric() or dtype == pl.Boolean else text, missing)
@@ -190,9 +241,53 @@ def _feature(column: Column, missing: Missing, time_format: str | None) -> pl.Se
         return values.cast(pl.Float64).fill_nan(None)
     if sum(map(is_date, sample := present.head(50))) > 0.8 * len(sample):
         return _years(seconds_or_null(replace(column, load=lambda: text), text, time_format))
-    # Only the caller's own markers count here, since `NA` and `None` are real categories.
-    text = text.set(text.str.to_lowercase().is_in(missing.given).fill_null(False), None)
-    return _lists(text)
+    text = _unmarked(text, missing)
+    lists = _lists(text)
+    # Commas and bars also occur in prose, whose pieces are no categories.
+    return text if _is_long_text(text) and not _are_tags(lists) else lists
+
+
+def _unmarked(text: pl.Series, missing: Missing) -> pl.Series:
+    """Only the caller's own markers count in text, since `NA` and `None` are real categories."""
+    if not missing.given:
+        return text
+    return text.set(text.str.to_lowercase().is_in(missing.given).fill_null(False), None)
+
+
+def _embeddings(column: Column, lists: pl.Series) -> pl.Series | None:
+    """Lists of floats as vectors. An empty list is no vector."""
+    assert isinstance(lists.dtype, pl.List | pl.Array)
+    if not lists.dtype.inner.is_float():
+        return None
+    lists = lists.cast(pl.List(pl.Float32))
+    sizes = lists.list.len().replace(0, None)
+    if not (size := max(sizes.drop_nulls().mode(), default=0)):
+        return None
+    if (odd := sizes != size).any():
+        if 2 * odd.sum() >= sizes.count() or (flattened(lists) % 1 == 0).all():
+            return None
+        row = odd.arg_true()[0]
+        column.refuse(
+            row, f"{quoted(column.name)} has {sizes[row]} numbers, and not the usual {size!r}."
+        )
+    vectors = pl.select(pl.when(sizes > 0).then(lists)).to_series().cast(pl.Array(pl.Float32, size))
+    return vector_column(vectors_of(vectors))
+
+
+def _is_long_text(feature: pl.Series) -> bool:
+    if feature.dtype != pl.String or not len(text := feature.drop_nulls()):
+        return False
+    sample = text.gather_every(1 + len(text) // 1000)
+    # In a script without spaces, a word is about two characters.
+    words = sample.str.count_matches(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
+    return words.sum() >= LONG_TEXT * len(sample) and 2 * text.n_unique() > len(text)
+
+
+def _are_tags(lists: pl.Series) -> bool:
+    if lists.dtype != pl.List:
+        return False
+    parts = flattened(lists).head(5000)
+    return len(parts) >= 2 * min(lists.count(), 2500) and not _is_long_text(parts)
 
 
 def _years(seconds: pl.Series) -> pl.Series:
@@ -202,7 +297,7 @@ def _years(seconds: pl.Series) -> pl.Series:
 def _lists(text: pl.Series) -> pl.Series:
     """Split `Action|Comedy`. Commas and semicolons count only where the parts recur."""
     is_bracketed = len(text.drop_nulls()) and text.str.contains(r"^\[.*\]$").all()
-    for mark in ",|;" if is_bracketed else "|;,":
+    for mark in ",|;" if is_bracketed else LIST_MARKS:
         if text.str.contains(mark, literal=True).any():
             parts = pl.element().str.strip_chars(" []'\"" if is_bracketed else None)
             lists = text.str.split(mark).list.eval(parts.filter(parts != ""))
@@ -211,11 +306,12 @@ def _lists(text: pl.Series) -> pl.Series:
     return text
 
 
-def _says_something(feature: pl.Series) -> bool:
-    values = (feature.explode() if feature.dtype == pl.List else feature).drop_nulls()
-    if values.dtype == pl.String and len(values) >= FEWEST_ROWS:
-        return values.n_unique() <= 0.9 * len(values)
-    return len(values) > 0
+def _why_useless(feature: pl.Series) -> str | None:
+    values = (flattened(feature) if feature.dtype == pl.List else feature).drop_nulls()
+    is_varied = values.dtype == pl.String and values.n_unique() > 0.9 * len(values)
+    if is_varied and len(values) >= FEWEST_ROWS:
+        return "differs in nearly every row"
+    return None if len(values) else "empty"
 
 
 def _one_row_each(

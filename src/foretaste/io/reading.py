@@ -31,7 +31,7 @@ from foretaste.io.formats.layouts import LAYOUTS, long_columns
 from foretaste.io.formats.tables import SourcePart, read_tables, source_name
 from foretaste.io.limits import LARGEST_WEIGHT, MOST_IDS, MOST_RATINGS, check_count
 from foretaste.io.repeats import POLICIES, merge_repeats, refuse_repeats
-from foretaste.io.table import Column, NoRowsError, ReadOptions
+from foretaste.io.table import Column, NoRatingsError, NoRowsError, ReadOptions
 from foretaste.kernels.csr import CSR
 
 
@@ -90,7 +90,7 @@ def read_ratings(
     check_choice("duplicates", duplicates, POLICIES)
     check_choice("unrated", unrated, ("skip", "event"))
     if isinstance(source, Events):
-        raise ForetasteError("These are events, not ratings. Give them as ", Setting("events"), ".")
+        raise NoRatingsError("These are events, not ratings. Give them as ", Setting("events"), ".")
     if isinstance(source, Ratings):
         if missing is None:
             return _adjusted(source, scale, time)

@@ -17,6 +17,10 @@ class NoRowsError(ForetasteError):
     """A file is empty, which is no fault in one part among several."""
 
 
+class NoRatingsError(ForetasteError):
+    """A table has no column of ratings, and may hold events."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """The caller's settings, and what the caller is looking for."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
+from warnings import catch_warnings
 
 from typer import Argument, Option
 
@@ -191,6 +192,7 @@ class _Table(Flags):
     columns: Annotated[
         list[str] | None, _detail("The only columns to learn from, or none.", "COLUMNS")
     ] = None
+    text: Annotated[list[str] | None, _detail("Columns of free text.", "COLUMNS")] = None
     skip_columns: Annotated[list[str] | None, _detail("Columns to leave out.", "COLUMNS")] = None
     missing: Annotated[list[str] | None, _detail("Values that mean unknown.", "VALUES")] = None
     time_format: Annotated[str | None, _detail("How dates look.", "PATTERN")] = None
@@ -199,36 +201,35 @@ class _Table(Flags):
     separator: Annotated[str | None, _detail("What parts the fields.", "TEXT")] = None
     encoding: Annotated[str | None, _detail("By default that of --encoding.", "NAME")] = None
 
-    def read(self, encoding: str | None = None) -> "Attributes | None":
-        """Read, and say what was read. `encoding` is that of the ratings."""
+    def read(
+        self, encoding: str | None = None, like: "Attributes | None" = None
+    ) -> "Attributes | None":
+        """Read, and say what was read. `encoding` is the ratings', `like` the model's table."""
         from foretaste.datasets import is_movielens, movielens_attributes
 
         details = _details(self)
         if self.file is None:
             return None
         if not is_movielens(self.file):
-            table = self._read_file(self.file, self.encoding or encoding)
+            table = self._read_file(self.file, self.encoding or encoding, like)
         elif not details:
             table = movielens_attributes(self.file, self.prefix)
         else:
             raise ForetasteError(f"--{self.prefix} {self.file} takes no flags on how to read it.")
-        features = table.table.columns
-        shown = ", ".join(features[:6]) + (", ..." if len(features) > 6 else "")
-        label = None if table.labels is None else next(filter(None, table.labels), None)
-        terminal.notice(
-            f"Read {_name(self.file)}: {terminal.counted(len(table.ids), self.prefix[:-1])}, "
-            f"{'no labels' if label is None else f'labels like {label!r}'}, "
-            f"{terminal.counted(len(features), 'attribute')}{f' ({shown})' * bool(features)}."
-        )
+        terminal.notice(f"Read {_name(self.file)}: {table.described(self.prefix[:-1])}.")
         return table
 
-    def _read_file(self, file: str, encoding: str | None) -> "Attributes":
-        from foretaste.io.attributes import read_attributes
+    def _read_file(
+        self, file: str, encoding: str | None, like: "Attributes | None"
+    ) -> "Attributes":
+        from foretaste.io.attributes import LeftOutWarning, read_attributes
 
         columns = [] if self.columns == ["none"] else split_at_commas(self.columns)
         settings = _file_settings(self)
-        settings.update(encoding=encoding, columns=columns)
-        with _about(self.prefix):
+        settings.update(
+            encoding=encoding, columns=columns, text=split_at_commas(self.text), like=like
+        )
+        with _about(self.prefix), catch_warnings(action="ignore", category=LeftOutWarning):
             return read_attributes(
                 file, id=self.id, label=self.label, about=self.prefix, **settings
             )

@@ -8,7 +8,7 @@ from typing import Any
 
 from foretaste.data.times import NO_TIME
 from foretaste.errors import ForetasteError, Phrase, Setting, listed, quoted
-from foretaste.io.table import RawTable
+from foretaste.io.table import NoRatingsError, RawTable
 
 ROLES = ("user", "item", "rating", "time")  # in the order of a file without a header
 
@@ -147,7 +147,7 @@ def choose(table: RawTable, choices: Mapping[str, Any], skip_columns: Any) -> di
         )
     for role in wanted:
         if role not in found and (role != "time" or choices[role] is True):
-            raise ForetasteError(*_not_found(table, role))
+            raise (NoRatingsError if role == "rating" else ForetasteError)(*_not_found(table, role))
     return {role: found[role] for role in choices if role in found}
 
 
