@@ -23,6 +23,7 @@ import platformdirs
 from numba import types
 from numba.core import compiler, config, serialize, sigutils
 from numba.core.caching import NullCache
+from numba.core.runtime import rtsys
 
 from foretaste.errors import ForetasteError
 from foretaste.files import replacing
@@ -44,13 +45,13 @@ class KernelCache(NullCache):
         self._sources = _source_digest(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         name = self._file_name(signature, context)
         for folder in _folders():
             with suppress(OSError):
                 entry = (folder / name).read_bytes()
                 checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
                 if checksum == hashlib.sha256(payload).digest():
+                    _prepare(context, payload)
                     return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
         return None
 
@@ -73,6 +74,16 @@ class KernelCache(NullCache):
             context.codegen().magic_tuple(),  # the processor that is compiled for
         )
         return f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.nbc"
+
+
+def _prepare(context: Any, payload: bytes) -> None:
+    """Define the symbols that compiled code links to.
+
+    Numba would import its whole compiler and SciPy here, which takes longer than most commands.
+    """
+    rtsys.initialize(context)
+    if b"_numba_hashsecret" in payload:  # the one symbol that an import defines
+        context.refresh()
 
 
 def _describe(kind: Any) -> Any:
