@@ -3,17 +3,17 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from foretaste.checks import is_number
 from foretaste.errors import ForetasteError
-from foretaste.files import replacing
+from foretaste.files import locked, replacing, resolved
 from foretaste.kernels.jit import Array
 
 FORMAT_VERSION = 1
@@ -33,6 +33,24 @@ def require(condition: Any, what: str) -> None:
         raise Damaged(what)
 
 
+class Origin(NamedTuple):
+    """The file that a model was loaded from, as it was then."""
+
+    path: Path
+    checksum: str
+    mode: int  # copies of a private file are private
+
+    def check_unchanged(self) -> None:
+        found = None
+        with suppress(OSError, *_FOREIGN), safe_open(self.path, "numpy", backend="pread") as opened:
+            found = opened.metadata()["sha256"]
+        if found != self.checksum and self.path.is_file():
+            raise ForetasteError(
+                f"{self.path} has changed since this model was loaded from it, and saving would "
+                "undo that change. Load it again and repeat your own, or save under another name."
+            )
+
+
 @dataclass
 class Archive:
     """Arrays and JSON values under dotted names. Whatever is read from it is checked first."""
@@ -41,6 +59,7 @@ class Archive:
     facts: dict[str, Any] = field(default_factory=dict)
     prefix: str = ""
     with_ratings: bool = True  # if false, nothing stored may tell who had what, or when
+    origin: Origin | None = None  # set by `read`
 
     def section(self, name: str) -> "Archive":
         return Archive(self.arrays, self.facts, f"{self.prefix}{name}.", self.with_ratings)
@@ -88,14 +107,17 @@ class Archive:
             require(-np.inf < low >= least and high < below, f"{name} is out of range")
         return np.require(array, requirements=["ALIGNED", "WRITEABLE"])
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, origin: Origin | None = None) -> Origin | None:
+        """Write a model that was loaded from `origin`, and return what its origin is now."""
         header = json.dumps({"format": FORMAT_VERSION, **self.facts}, default=np.generic.item)
         metadata = {"foretaste": header, "sha256": _checksum(header, self.arrays)}
-        with replacing(path) as draft:
-            try:
-                save_file(self.arrays, draft, metadata)
-            except SafetensorError as error:
-                raise OSError(str(error)) from error
+        with locked(path):
+            if origin and resolved(origin.path) == resolved(path):
+                origin.check_unchanged()
+                origin = origin._replace(checksum=metadata["sha256"])
+            with replacing(path, origin.mode if origin else 0o666) as draft:
+                _write_safetensors(draft, self.arrays, metadata)
+        return origin
 
     @classmethod
     def read(cls, path: PathLike) -> "Archive":
@@ -103,6 +125,7 @@ class Archive:
         if not file.is_file():
             raise ForetasteError(f"There is no model file at {path}.")
         try:
+            mode = file.stat().st_mode
             # Not mapped: a mapped file that is overwritten while it is read kills the process.
             with safe_open(file, "numpy", backend="pread") as opened:
                 metadata = opened.metadata() or {}
@@ -121,7 +144,24 @@ class Archive:
                 f"{FORMAT_VERSION}. Upgrade foretaste to open it."
             )
         require(metadata.get("sha256") == _checksum(header, arrays), "its checksum does not match")
-        return cls(arrays, facts)
+        return cls(arrays, facts, origin=Origin(file.absolute(), metadata["sha256"], mode))
+
+
+def _write_safetensors(file: Path, arrays: dict[str, Array], metadata: dict[str, str]) -> None:
+    """The library's writers go through a second file, or hold a second copy in memory."""
+    names = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))  # keeps each aligned
+    entries: dict[str, Any] = {"__metadata__": metadata}
+    end = 0
+    for name in names:
+        array, start = arrays[name], end
+        end += array.nbytes
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        entries[name] = {"dtype": kind, "shape": array.shape, "data_offsets": (start, end)}
+    header = json.dumps(entries, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    with file.open("wb") as stream:
+        stream.write(len(header).to_bytes(8, "little") + header)
+        stream.writelines(arrays[name].reshape(-1).view(np.uint8).data for name in names)
 
 
 def _checksum(header: str, arrays: dict[str, Array]) -> str:
