@@ -1,5 +1,6 @@
 """The commands, and how their arguments are parsed."""
 
+import gc
 import os
 import re
 import sys
@@ -41,7 +42,8 @@ Threads = Annotated[
 
 
 def run(args: list[str]) -> None:
-    group = _group()
+    # Building a command takes milliseconds, so only help and mistakes pay for them all.
+    group = _group((args[0],) if args and args[0] in COMMANDS else COMMANDS)
     try:
         with group.make_context("foretaste", args or ["--help"]) as context:
             group.invoke(context)
@@ -52,7 +54,7 @@ def run(args: list[str]) -> None:
 
 
 @cache
-def _group() -> Any:
+def _group(names: tuple[str, ...]) -> Any:
     # Rich's help pages take longer to import than everything else together.
     app = typer.Typer(
         add_completion=False,
@@ -60,7 +62,7 @@ def _group() -> Any:
         context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
     )
     app.callback()(_overview)
-    for name in COMMANDS:
+    for name in names:
         function = getattr(import_module(f"foretaste.cli.commands.{name}"), name)
         app.command(name, cls=_Command)(_with_threads(with_flags_spread(function)))
     return typer.main.get_command(app)
@@ -149,6 +151,7 @@ def _usage_message(error: typer.TyperException) -> str:
 def _with_threads(command: Any) -> Callable[..., None]:
     def limited(threads: int | None, **arguments: Any) -> None:
         _limit_threads(threads)
+        _import_libraries()
         command(**arguments)
 
     extra = Parameter("threads", Parameter.KEYWORD_ONLY, default=None, annotation=Threads)
@@ -166,3 +169,14 @@ def _limit_threads(threads: int | None) -> None:
     # Polars sizes its pool once, when it is imported.
     if (threads or os.environ.get("FORETASTE_THREADS")) and "polars" not in sys.modules:
         os.environ["POLARS_MAX_THREADS"] = str(thread_count())
+
+
+def _import_libraries() -> None:
+    """Every command needs these. Their objects last as long as the process, so skip collecting."""
+    if "numba" not in sys.modules:
+        gc.disable()
+        try:
+            import_module("foretaste.models.base")
+        finally:
+            gc.freeze()
+            gc.enable()
