@@ -4,7 +4,6 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import shutil
 from pathlib import Path
 
 import pytest

@@ -1,6 +1,7 @@
-"""Imports run one way, from the shell down to the kernels."""
+"""Imports run one way, from the shell down to the kernels, and never in a circle."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,15 @@ PACKAGE = Path(foretaste.__file__).parent
 # A part may import only from the levels before its own.
 LEVELS = [
     {"errors"},
-    {"checks", "extras", "files", "progress"},
+    {"checks", "extras", "files", "memory", "progress", "settings"},
     {"kernels"},
     {"data"},
-    {"datasets", "models"},
+    {"io"},
+    {"datasets", "fitted"},
+    {"queries"},
+    {"recommender"},
+    {"rankers"},
+    {"models"},
     {"cluster", "evaluation"},
     {"server", "sklearn"},
     {"cli"},
@@ -49,6 +55,21 @@ def test_a_part_imports_only_from_below(part):
     for file in (file for file, owner in PARTS.items() if owner == part):
         used = set(parts_used(file)) - {part, "__version__"}
         assert not {other for other in used if LEVEL[other] >= LEVEL[part]}, file
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions, and those only for type checking, count too."""
+    modules = {
+        ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in PARTS
+    }
+    del modules["foretaste"]  # it only offers names, each imported on first use
+    graph = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports(file)} - {module}
+        for module, file in modules.items()
+    }
+    order = list(TopologicalSorter(graph).static_order())  # raises CycleError, naming the circle
+    assert order.index("foretaste.kernels.jit") < order.index("foretaste.models.base")
 
 
 def test_only_kernels_are_compiled():

@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from foretaste.errors import ForetasteError, ForetasteWarning
     from foretaste.evaluation.comparison import evaluate
     from foretaste.evaluation.tuning import tune
+    from foretaste.fitted.ranking import FittedRanker
+    from foretaste.fitted.scorer import Scorer
     from foretaste.io.attributes import read_attributes
     from foretaste.io.reading import read_events, read_ratings
     from foretaste.kernels.threads import set_threads
+    from foretaste.models.base import Model
     from foretaste.models.bayes import BayesianFactors
     from foretaste.models.bias import Bias
     from foretaste.models.catalog import load
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     from foretaste.models.factors.svd import TruncatedSVD
     from foretaste.models.knn.model import ItemKNN, UserKNN
     from foretaste.models.mean import Mean
+    from foretaste.rankers.base import Ranker
+    from foretaste.rankers.pure_svd import PureSVD
 
 __version__ = "0.1.0"
 
@@ -27,12 +32,17 @@ __all__ = [
     "BayesianFactors",
     "Bias",
     "Events",
+    "FittedRanker",
     "ForetasteError",
     "ForetasteWarning",
     "ItemKNN",
     "LatentFactors",
     "Mean",
+    "Model",
+    "PureSVD",
+    "Ranker",
     "Ratings",
+    "Scorer",
     "TruncatedSVD",
     "UserKNN",
     "datasets",
@@ -50,12 +60,17 @@ _HOMES = {
     "BayesianFactors": "models.bayes",
     "Bias": "models.bias",
     "Events": "data.events",
+    "FittedRanker": "fitted.ranking",
     "ForetasteError": "errors",
     "ForetasteWarning": "errors",
     "ItemKNN": "models.knn.model",
     "LatentFactors": "models.factors.model",
     "Mean": "models.mean",
+    "Model": "models.base",
+    "PureSVD": "rankers.pure_svd",
+    "Ranker": "rankers.base",
     "Ratings": "data.ratings",
+    "Scorer": "fitted.scorer",
     "TruncatedSVD": "models.factors.svd",
     "UserKNN": "models.knn.model",
     "evaluate": "evaluation.comparison",

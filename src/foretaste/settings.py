@@ -10,9 +10,18 @@ class UnknownSettingError(ForetasteError, TypeError):
     pass
 
 
+# Models and rankers from outside this package, by name, so that their files can be loaded.
+OWN_CLASSES: dict[str, type] = {}
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class Settings:
     name: ClassVar[str]  # in the shell and in model files
+
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith("foretaste."):
+            cls.name = vars(cls).get("name", cls.__name__)
+            OWN_CLASSES[cls.name] = cls
 
     def __new__(cls, *args: Any, **settings: Any) -> Self:
         names = [field.name for field in fields(cls)]

@@ -45,7 +45,7 @@ def test_fit_takes_settings_and_a_seed(shell):
 
 def test_fit_without_ratings(shell):
     assert "no ratings" in shell("fit ratings.csv --model bias --no-ratings -o m.ft").err
-    assert ft.load("m.ft").fitted.ratings is None
+    assert not ft.load("m.ft").fitted.data.is_held
     assert "saved without them" in shell.error("recommend m.ft H")
     assert len(shell("recommend m.ft --rated a=5 --format json").json) == 5
     assert "--no-ratings" in shell.error("fit nowhere.csv --model item-knn --no-ratings -o m.ft")
@@ -83,8 +83,8 @@ def test_pairs_that_match_nothing(shell, knn):
 @pytest.mark.parametrize("when", ["2024-01-31", "1706659200", "31 Jan 2024"])
 def test_time_reaches_the_scorer(shell, knn, monkeypatch, when):
     scorer, seen = type(knn.fitted.scorer), []
-    score = scorer.score
-    monkeypatch.setattr(scorer, "score", lambda *args: seen.extend(args[3]) or score(*args))
+    score = scorer.score_at
+    monkeypatch.setattr(scorer, "score_at", lambda *args: seen.extend(args[3]) or score(*args))
     shell("predict knn.ft H b --time", when)
     assert seen == [1_706_659_200]
 
@@ -160,7 +160,7 @@ def test_lists_that_name_nothing(shell, knn):
 def test_recommend_all_streams(shell, knn, monkeypatch, suffix):
     expected = knn.recommend(n=2)
     monkeypatch.setattr(ranking, "PAIRS_AT_ONCE", 64)
-    monkeypatch.delattr("foretaste.models.base.Model.recommend")
+    monkeypatch.delattr("foretaste.recommender.Recommender.recommend")
     assert len(list(knn.recommend_in_blocks(n=2))) > 1
     assert f"{len(expected)} rows" in shell(f"recommend knn.ft --all -n 2 -o all.{suffix}").err
     assert_frame_equal(getattr(pl, f"read_{suffix}")(f"all.{suffix}"), expected)

@@ -3,7 +3,7 @@ import pytest
 
 import foretaste as ft
 from foretaste.fitted.results import to_frame
-from foretaste.queries.search import find_item, find_items, search
+from foretaste.queries.search import find_item, find_items, search_titles
 
 FILMS = {
     1: "Alien (1979)",
@@ -82,10 +82,10 @@ def test_a_column_takes_only_whole_titles(model):
 
 
 def found(*question):
-    return to_frame(search(*question))
+    return to_frame(search_titles(*question))
 
 
-def test_search(model):
+def test_search_titles(model):
     assert found(model, "alien").rows() == [(1, FILMS[1]), (2, FILMS[2])]
     assert found(model, "alie", 1)["item"].to_list() == [2]
     assert found(model, "2")["item"].to_list()[:3] == [2, 10, 15]

@@ -118,8 +118,8 @@ def test_predictions_keep_their_order(client, table):
 
 
 def test_the_shell_with_too_many_ratings_to_store(client, parts, table, monkeypatch, capsys):
-    monkeypatch.setattr("foretaste.cluster.fitting.MOST_RATINGS", 2000)
-    monkeypatch.setattr("foretaste.rankers.pure_svd.MOST_RATINGS", 2000)
+    monkeypatch.setattr("foretaste.cluster.fitting.MOST_ENTRIES", 2000)
+    monkeypatch.setattr("foretaste.rankers.pure_svd.MOST_ENTRIES", 2000)
     # The shell connects by address, which needs this cluster's certificates.
     monkeypatch.setattr("foretaste.cluster.workers.Client", lambda *_, **__: Client(client.cluster))
 
@@ -128,7 +128,7 @@ def test_the_shell_with_too_many_ratings_to_store(client, parts, table, monkeypa
 
     assert shell(f"fit {parts} --model {ALS} -o model.ft") == 0
     model, expected = ft.load("model.ft"), from_spec(ALS).fit(table)
-    assert model.fitted.ratings is None and "no ratings" in capsys.readouterr().err
+    assert not model.fitted.data.is_held and "no ratings" in capsys.readouterr().err
     assert shell(f"predict model.ft --pairs {parts} -o predictions.parquet") == 0
     assert_frame_equal(pl.read_parquet("predictions.parquet"), model.predict_frame(table))
     assert shell("recommend model.ft --all") == 2 and "--ratings" in capsys.readouterr().err

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings, Formula
-from foretaste.kernels.top import shelve, top_items
+from foretaste.kernels.top import build_index, top_items
 from tests.kernels.inputs import entries, factor_counts, randoms, sparse_rows
 
 
@@ -25,8 +25,8 @@ def test_top_items_match_a_stable_sort(random, n_queries, n_items, factors, n):
         sparse_rows(random, n_queries, n_items),
     )
     order, eligible = random.permutation(n_items), random.random(n_items) < 0.8
-    shelf = shelve(items, factors, order)
-    best, scores = top_items(shelf, Formula(*people, *items, 3.0, 2.0), users, rated, eligible, n)
+    index = build_index(items, factors, order)
+    best, scores = top_items(index, Formula(*people, *items, 3.0, 2.0), users, rated, eligible, n)
     for query, user in enumerate(users):
         score = 3 + 2 * (items.factors @ people.factors[user] + items.bias + people.bias[user])
         seen = set(entries(rated, query)[0])
@@ -37,12 +37,12 @@ def test_top_items_match_a_stable_sort(random, n_queries, n_items, factors, n):
 
 
 @given(randoms, st.sampled_from([1, 30]), factor_counts)
-def test_rounding_the_shelf_loses_no_winner(random, n_users, factors):
+def test_rounding_the_index_loses_no_winner(random, n_users, factors):
     items, people = Embeddings.blank(500, factors), Embeddings.blank(n_users, factors)
     # Heavy tails leave most factors only a few steps of the byte.
     items.factors[:, :factors] = random.standard_cauchy((500, factors)).clip(-300, 300)
     people.factors[:, :factors] = random.standard_normal((n_users, factors))
-    shelf, users = shelve(items, factors, np.arange(500)), np.arange(n_users, dtype=np.int32)
+    index, users = build_index(items, factors, np.arange(500)), np.arange(n_users, dtype=np.int32)
     nothing = CSR(np.zeros(n_users + 1, np.int64), np.empty(0, np.uint32), np.empty(0))
-    _, scores = top_items(shelf, Formula(*people, *items), users, nothing, np.ones(500, bool), 250)
+    _, scores = top_items(index, Formula(*people, *items), users, nothing, np.ones(500, bool), 250)
     assert_allclose(scores, -np.sort(-people.factors @ items.factors.T)[:, :250], atol=1e-3)

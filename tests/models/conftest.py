@@ -16,7 +16,7 @@ def train():
 @pytest.fixture(scope="session")
 def fitted(train):
     """The model of a spec, fitted once. Tests must leave it as it is."""
-    return cache(lambda spec: from_spec(spec).fit(train))
+    return cache(lambda spec: from_spec(spec).fit(train, ranker="pure-svd"))
 
 
 @pytest.fixture(scope="module", params=SPECS)

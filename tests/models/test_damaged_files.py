@@ -15,7 +15,7 @@ import foretaste as ft
 from foretaste.fitted.archive import FORMAT_VERSION, Archive
 from tests.models.cases import MODELS, predictions
 
-FILES = Path(__file__).parents[1] / "fixtures" / f"format-{FORMAT_VERSION}"
+FILES = Path(__file__).parents[1] / "fixtures" / "format-1"
 SOUND = (FILES / "factors.ft").read_bytes()
 WRONG_FACTS = [None, "text", -1, 0, 1e308, 10**400, float("nan"), [[]], {"a": 1}]
 

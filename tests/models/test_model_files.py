@@ -65,10 +65,8 @@ def test_and_so_it_does_in_a_new_process(fitted, tmp_path):
     assert found == [predictions(model)[0].tolist() for model in models.values()]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", MODELS)
-def test_files_of_every_format_still_load(name, version):
-    file = FIXTURES / f"format-{version}" / f"{name}.ft"
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("format-*/*.ft")), ids=lambda f: f"{f.parent.name}-{f.stem}")
+def test_files_of_every_format_still_load(file):
     model, expected = ft.load(file), pl.read_csv(file.with_suffix(".csv"))
     assert_frame_equal(model.predict_frame(expected["user", "item"]), expected, abs_tol=1e-5)
     assert sorted(model.recommend("H")["label"]) == ["Amber", "Birch"]

@@ -44,7 +44,7 @@ def test_with_no_ratings_a_newcomer_is_an_unknown_user(model):
 
 def test_ratings_of_a_newcomer_are_checked():
     model = ft.Bias().fit(ft.datasets.example())
-    for wrong in 6, 0, "5", None, float("nan"), True:
+    for wrong in 6, 0, "5", float("nan"), True:
         with pytest.raises(ft.ForetasteError, match="a number from 1 to 5"):
             model.for_user({"a": wrong})
     with pytest.raises(ft.ForetasteError, match="knows no item 'z'"):

@@ -17,20 +17,21 @@ def all_scores(model, by, user, rated):
     """A score for each item, with no search: the plain formula on the model's stored parts."""
     row, items = model.users_.tolist().index(user), np.arange(len(model.items_), dtype=np.int32)
     users, scorer = np.full(len(items), row, np.int32), model.fitted.scorer
-    unclipped = scorer.score(users, items)[0]
+    unclipped = scorer.score(users, items)
     if by == "rating":
         return unclipped
-    relevance = model.fitted.relevance
+    relevance = model.fitted.ranking
     basis, scale = relevance.basis.astype(float), relevance.counts**-0.25
     pick = basis @ (basis.T @ (np.isin(model.items_, rated) * scale)) / scale
     pick += 0.01 * relevance.counts / relevance.counts.max()
-    deviation = relevance.deviation
-    if noise := scorer.noise_model:
-        variance = noise.usual * noise.user_levels[row] * noise.item_levels[items]
+    threshold, deviation = model.fitted.predictor.high
+    if scorer.likelihood is not None:
+        noise = scorer.likelihood.noise
+        variance = noise.usual * noise.user_multiples[row] * noise.item_multiples[items]
         deviation = noise.spread * np.sqrt(
             variance + noise.user_variance[row] + noise.item_variance[items]
         )
-    return np.maximum(pick, 1e-9) * ndtr((unclipped - relevance.high) / deviation)
+    return np.maximum(pick, 1e-9) * ndtr((unclipped - threshold) / deviation)
 
 
 @pytest.mark.parametrize("by", ["rating", "relevance"])

@@ -11,7 +11,8 @@ from tests.models.cases import MODELS, every_pair, pair_table, predictions, rand
 
 
 def held_ratings(model):
-    return ft.Ratings(*model.fitted.ids, model.fitted.ratings, model.scale_).to_frame().rows()
+    held = model.fitted.data.ratings
+    return ft.Ratings(*model.fitted.ids, held.csr(held.ratings), model.scale_).to_frame().rows()
 
 
 def test_update_adds_and_replaces_and_leaves_the_old_model(model, train, reloaded):
@@ -95,7 +96,7 @@ def test_the_file_keeps_no_trace_of_the_forgotten(name, train, tmp_path):
     model = from_spec(name).fit(rows, users=names, items=titles)
     traces = [f'"{user}"'.encode(), f'"{item}"'.encode(), b"Hushed"]
     if name != "mean":
-        traces.append(model.fitted.scorer.form.sides[0].embeddings.bias[3].tobytes())
+        traces.append(model.fitted.scorer.factorization.sides[0].embeddings.bias[3].tobytes())
     model.save(tmp_path / "before.ft")
     model.forget(users=user, items=item).save(tmp_path / "after.ft")
     before, after = ((tmp_path / file).read_bytes() for file in ("before.ft", "after.ft"))

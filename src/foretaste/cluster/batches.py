@@ -13,10 +13,10 @@ from foretaste.checks import check_share
 from foretaste.cluster.blocks import read_ratings
 from foretaste.cluster.parts import find_parts
 from foretaste.cluster.workers import Workers
+from foretaste.data.interactions import Interactions
 from foretaste.errors import ForetasteError, Setting
 from foretaste.fitted.results import Picks, to_frame
-from foretaste.fitted.scorer import USERS
-from foretaste.fitted.state import Audience
+from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.io.formats.tables import SourcePart
 from foretaste.io.reading import read_pairs
 from foretaste.io.table import NoRowsError
@@ -24,8 +24,9 @@ from foretaste.kernels.csr import CSR
 from foretaste.models.base import Model
 from foretaste.progress import track
 from foretaste.queries.predict import DEFAULT_LEVEL
-from foretaste.queries.recommend import Request, recommendations
+from foretaste.queries.recommend import ListRequest, recommendations
 from foretaste.queries.search import find_items
+from foretaste.recommender import Recommender
 
 
 def predict(
@@ -50,7 +51,7 @@ def predict_lazily(model: Model, pairs: Any, level: float) -> Any:
 
 
 def recommend_all(
-    model: Model,
+    model: Recommender,
     n: int = 10,
     *,
     ratings: Any = None,
@@ -66,10 +67,10 @@ def recommend_all(
     DataFrame, to be read with `settings`.
     """
     workers, fitted = Workers(), model.fitted
-    held = _send(workers, model)
-    request = Request.of(fitted, n, by, allow, deny, min_ratings)
+    request = ListRequest.of(fitted, n, by, allow, deny, min_ratings)
+    held = _send(workers, model, ranks=by == "relevance")
     asked, size = workers.hold(request), request.users_at_once
-    if ratings is None and fitted.ratings is None:
+    if ratings is None and not fitted.data.is_held:
         raise ForetasteError(
             "This model does not hold its ratings, and a list must leave out what the user has "
             "rated. Give them with ",
@@ -83,12 +84,13 @@ def recommend_all(
             if ratings is None:
                 history: Any = fitted.histories(users, "Recommending")
             else:
-                history = workers.run(CSR.take, blocks[at], users - cuts[at], at=at)
+                history = workers.run(_histories, blocks[at], users - cuts[at], n_items, at=at)
             yield workers.run(_recommend, held, asked, users, history)
 
+    n_items = len(fitted.ids[ITEMS])
     cuts, blocks = [0, len(fitted.ids[USERS])], list[Future]()
     if ratings is not None:
-        settings["scale"] = settings.get("scale") or fitted.scale
+        settings["scale"] = settings.get("scale") or fitted.data.scale
         cuts, blocks = read_ratings(ratings, ids=fitted.ids, **settings).by_user
     spans = [
         (at, first, min(first + size, end))
@@ -98,10 +100,11 @@ def recommend_all(
     return workers.in_order(tasks())
 
 
-def _send(workers: Workers, model: Model) -> Future:
+def _send(workers: Workers, model: Recommender, ranks: bool = False) -> Future:
     if model.needs_ratings:
         raise ForetasteError(f"{model.spec} runs on one machine, since it needs all the ratings.")
-    return workers.hold(model.holding(replace(model.fitted, ratings=None, built_relevance=None)))
+    fitted = replace(model.fitted, learned_ranking=model.fitted.ranking if ranks else None)
+    return workers.hold(model.holding(fitted.without_entries()))
 
 
 def _predict(
@@ -133,7 +136,13 @@ def _predict_partition(pairs: Any, model: Model, level: float, like: Any) -> Any
     return model.predict_frame(pairs, level=level).to_pandas().set_axis(pairs.index)
 
 
-def _recommend(model: Model, request: Request, users: Any, history: CSR) -> pl.DataFrame:
+def _histories(block: CSR, users: Any, n_items: int) -> Interactions:
+    return Interactions(block.indptr, block.indices, n_items, block.data).take(users)
+
+
+def _recommend(
+    model: Recommender, request: ListRequest, users: Any, history: Interactions
+) -> pl.DataFrame:
     fitted = model.fitted
-    audience = Audience(Picks(fitted.ids[USERS], users), fitted.scorer, users, history)
+    audience = fitted.audience(Picks(fitted.ids[USERS], users), users, history)
     return to_frame(recommendations(fitted, audience, request))

@@ -5,36 +5,54 @@ from typing import Any
 
 from foretaste.cluster.blocks import SpreadRatings, read_ratings
 from foretaste.cluster.training import ClusterTraining
+from foretaste.data.interactions import Interactions
+from foretaste.data.training import Counts, TrainingData
 from foretaste.errors import ForetasteError
-from foretaste.fitted.labels import labels_of, read_described
 from foretaste.fitted.scorer import ITEMS
-from foretaste.fitted.state import Fitted
-from foretaste.models.base import Model
+from foretaste.models.base import Model, checked_ranker
 from foretaste.models.bias import Bias
 from foretaste.models.factors.model import LatentFactors
-from foretaste.rankers.pure_svd import MOST_RATINGS, Relevance
+from foretaste.rankers.pure_svd import MOST_ENTRIES
+from foretaste.recommender import read_described
 
 
-def fit(model: Model, ratings: Any, *, items: Any = None, users: Any = None) -> Model:
+def fit(
+    model: Model,
+    ratings: Any,
+    *,
+    items: Any = None,
+    users: Any = None,
+    events: Any = None,
+    ranker: Any = "auto",
+) -> Model:
     """A fitted copy of the model, from `read_ratings`' result or from any source that it takes.
 
     The copy holds the ratings only if they are few enough to fetch.
     """
     check_fittable(model)
     assert isinstance(model, Bias | LatentFactors)
+    if events is not None:
+        raise ForetasteError("A cluster fits ratings alone. Add the events afterwards, by update.")
+    ranker = checked_ranker(ranker)
     spread = ratings if isinstance(ratings, SpreadRatings) else read_ratings(ratings)
     ids = spread.users, spread.items
-    labels = labels_of(read_described(ids, users, items))
+    attributes = read_described(ids, users, items)
     is_centred = isinstance(model, Bias) or model.biases
     training = ClusterTraining.of(spread, None if is_centred else 0.0)
-    (form, learned), counts = model.learn(training), training.counts
+    (scorer, facts), counts = model.solve(training), training.counts
     del training
-    fitted = Fitted(ids, spread.scale, form, counts, None, learned, labels)
-    if len(spread) <= MOST_RATINGS:
-        return model.holding(replace(fitted, ratings=spread.sample(1)))
-    every = -(-len(spread) // MOST_RATINGS)
-    relevance = Relevance.learn(spread.sample(every), counts[ITEMS], form, every)
-    return model.holding(replace(fitted, built_relevance=relevance))
+    indptr, indices, values = spread.sample(every := -(-len(spread) // MOST_ENTRIES))
+    data = replace(
+        TrainingData.blank(ids, spread.scale, attributes=attributes, facts=facts),
+        ratings=Interactions(indptr, indices, len(spread.items), values),
+    )
+    fitted = model.fitted_from(data, scorer, ranker)
+    if every > 1:
+        if fitted.ranker is not None:
+            sample = fitted.ranker_data()._replace(item_counts=counts[ITEMS])
+            fitted.learned_ranking = fitted.ranker.learn(sample)
+        fitted = fitted.without_entries(Counts(counts, counts))
+    return model.holding(fitted)
 
 
 def check_fittable(model: Model) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from foretaste.data.blocks import gather
 from foretaste.data.sorting import pair_keys, sort_pairs
 from foretaste.kernels.csr import CSR, count_keys, indptr_from
+from foretaste.kernels.entries import fill_columns
 from foretaste.kernels.jit import Array, f32
 
 COLUMNS = "ratings", "weights", "times", "order"
@@ -110,6 +111,36 @@ class Interactions:
             return self._entries(indptr, lambda column: column[span])
         entries = np.repeat(self.indptr[users] - indptr[:-1], counts) + np.arange(indptr[-1])
         return self._entries(indptr, lambda column: column[entries])
+
+    def of_items(self, items: Array) -> "Interactions":
+        """The given distinct items' entries, transposed: a row for each item, holding users."""
+        indptr, cursors = indptr_from(self.item_counts[items]), np.full(self.n_items, -1)
+        cursors[items] = indptr[:-1]
+        users, entries = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.int64)
+        fill_columns(self.indptr, self.indices, cursors, users, entries)
+        picked = self._entries(indptr, lambda column: column[entries])
+        return replace(picked, indices=users, n_items=self.n_users)
+
+    def renumbered(self, users: Array, items: Array, shape: tuple[int, int]) -> "Interactions":
+        """The arrays give each row's new number. A row without entries may have −1."""
+        used = self.counts > 0
+        new_users, new_items = users[used], items[self.item_counts > 0]
+        check_rows(new_users, shape[0])
+        check_rows(new_items, shape[1])
+        indices = self.indices
+        if (items != np.arange(len(items))).any():
+            indices = gather(items.astype(np.uint32), indices)
+        if (np.diff(new_users) > 0).all() and (np.diff(new_items) > 0).all():
+            counts = np.zeros(shape[0], np.int64)
+            counts[new_users] = self.counts[used]
+            return replace(self, indptr=indptr_from(counts), indices=indices, n_items=shape[1])
+        # Ids that became text sort in another order, and two spellings of an id share a row.
+        by_time = slice(None) if self.times is None else np.argsort(self.times, kind="stable")
+        columns = {name: column[by_time] for name, column in self.columns.items()}
+        owners = np.repeat(users, self.counts)
+        moved = self.from_pairs(owners[by_time], indices[by_time], shape, **columns)
+        is_plain = self.ratings is not None and self.weights is None
+        return replace(moved, weights=None) if is_plain else moved
 
     def where(self, kept: Array) -> "Interactions":
         """The entries that a mask marks, in a matrix of the same shape."""

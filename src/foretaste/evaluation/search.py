@@ -14,13 +14,11 @@ from foretaste.evaluation.holdout import rows_in
 from foretaste.evaluation.runs import timed
 from foretaste.evaluation.spaces import Draw
 from foretaste.extras import import_extra
-from foretaste.fitted.scorer import Scorer
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
 from foretaste.models.bias import Bias
 from foretaste.models.factors.model import LatentFactors
 from foretaste.models.training import LocalTraining
-from foretaste.queries.predict import clipped
 
 MOST_REPEATS = 100  # of settings already tried, in a row; then the space counts as exhausted
 
@@ -93,15 +91,20 @@ class Search:
             self._best, self._best_errors = model, errors
 
     def _measure(self, model: Model) -> Array:
-        scores, seconds = timed(lambda: self._fit(model).score(*self.rows)[0])
-        errors = clipped(scores, self.train.scale) - self.held.by_user.data
+        scores, seconds = timed(lambda: self._predict(model))
+        errors = scores - self.held.by_user.data
         self.trials[model.spec] = Trial(model, metrics.rmse(errors), seconds)
         return errors
 
-    def _fit(self, model: Model) -> Scorer:
+    def _predict(self, model: Model) -> Array:
         if isinstance(model, Bias | LatentFactors):
-            return model.learn(self.training(None if getattr(model, "biases", True) else 0.0))[0]
-        return model.with_settings().fit(self.train, **self.attributes).fitted.scorer
+            training = self.training(None if getattr(model, "biases", True) else 0.0)
+            return model.solve(training)[0].score(*self.rows).clip(*self.train.scale)
+        return (
+            model.with_settings()
+            .fit(self.train, **self.attributes)
+            .fitted.predictor.predict(*self.rows)
+        )
 
 
 def _quiet_study(optuna: Any) -> Any:

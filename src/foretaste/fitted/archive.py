@@ -16,7 +16,7 @@ from foretaste.errors import ForetasteError
 from foretaste.files import locked, replacing, resolved
 from foretaste.kernels.jit import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 PathLike = str | os.PathLike[str]
 
@@ -75,6 +75,16 @@ class Archive:
     def __contains__(self, name: str) -> bool:
         return self.prefix + name in self.arrays or self.prefix + name in self.facts
 
+    def get(self, name: str) -> Any:
+        """An array or a JSON value as it is, unchecked, or `None`."""
+        name = self.prefix + name
+        return self.arrays[name].copy() if name in self.arrays else self.facts.get(name)
+
+    def all_arrays(self) -> dict[str, Array]:
+        """This section's arrays by name, unchecked."""
+        own = (name for name in self.arrays if name.startswith(self.prefix))
+        return {name.removeprefix(self.prefix): self.arrays[name] for name in own}
+
     def fact(self, name: str, kind: type) -> Any:
         value = self.facts.get(self.prefix + name)
         require(type(value) is kind, f"{self.prefix}{name} is missing or of the wrong type")
@@ -131,7 +141,7 @@ class Archive:
                 metadata = opened.metadata() or {}
                 facts = json.loads(header := metadata["foretaste"])
                 version = facts["format"]
-                arrays = opened.get_tensors() if version == FORMAT_VERSION else {}
+                arrays = opened.get_tensors() if version in range(1, FORMAT_VERSION + 1) else {}
         except OSError as error:
             raise ForetasteError(f"Cannot read {path}: {error}.") from error
         except _FOREIGN as error:

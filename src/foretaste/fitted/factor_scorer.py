@@ -1,4 +1,4 @@
-"""The fitted form that all factor models share, the mean and the biases included:
+"""The scorer that all factor models share, the mean and the biases included:
 
     f(u,i) = mean + spread · (β(u) + β(i) + γ(u)·γ(i))
 
@@ -12,18 +12,18 @@ from typing import Self
 
 import numpy as np
 
+from foretaste.data.interactions import Interactions
+from foretaste.data.training import TrainingData
 from foretaste.fitted.archive import Archive, require
+from foretaste.fitted.correlation import shrunk
 from foretaste.fitted.priors import Prior
-from foretaste.fitted.scorer import ITEMS, USERS, Part, Revision, Scorer
-from foretaste.kernels.csr import CSR, transpose
+from foretaste.fitted.scorer import ITEMS, USERS, Revision, Scorer, Term
+from foretaste.fitted.sql import Sql, vector_columns
+from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings, Formula, score_pair, score_pairs
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.simd import pad
-from foretaste.kernels.top import Shelf, shelve
-
-NOWHERE = np.empty(0, np.int64)
-# A vector learned from this many ratings is trusted by half when looking for similar rows.
-HALF_TRUSTED = 10
+from foretaste.kernels.top import InnerProductIndex, build_index, top_items
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +38,10 @@ class Side:
     def from_rows(
         cls, factors: Array, bias: Array, prior: Prior, unknown: Array | float = 0
     ) -> Self:
-        layer = Embeddings.blank(len(bias) + 1, factors.shape[1])
-        layer.factors[:-1, : factors.shape[1]], layer.bias[:-1] = factors, bias
-        layer.factors[-1, : factors.shape[1]] = unknown
-        return cls(layer, factors.shape[1], prior)
+        embeddings = Embeddings.blank(len(bias) + 1, factors.shape[1])
+        embeddings.factors[:-1, : factors.shape[1]], embeddings.bias[:-1] = factors, bias
+        embeddings.factors[-1, : factors.shape[1]] = unknown
+        return cls(embeddings, factors.shape[1], prior)
 
     @property
     def vectors(self) -> Array:
@@ -49,8 +49,8 @@ class Side:
         return self.embeddings.factors[:, : self.factors]
 
     @cached_property
-    def shelf(self) -> Shelf:
-        return shelve(
+    def index(self) -> InnerProductIndex:
+        return build_index(
             self.embeddings, self.factors, np.argsort(-self.embeddings.bias[:-1], kind="stable")
         )
 
@@ -69,8 +69,10 @@ class FactorScorer(Scorer):
     spread: float
     sides: tuple[Side, Side]
 
+    is_quick = True
+
     @property
-    def form(self) -> "FactorScorer":
+    def factorization(self) -> Self:
         return self
 
     @property
@@ -84,12 +86,12 @@ class FactorScorer(Scorer):
     def vectors(self, side: int) -> Array:
         return self.sides[side].vectors.astype(np.float64) * np.sqrt(self.spread)
 
-    def standardised(self, rows: CSR) -> CSR:
-        values = (rows.data.astype(np.float64) - self.mean) / self.spread
-        return rows.with_data(values.astype(f32))
+    def standardised(self, rows: Interactions) -> CSR:
+        assert rows.ratings is not None
+        return rows.csr(((rows.ratings.astype(np.float64) - self.mean) / self.spread).astype(f32))
 
-    def score(self, users: Array, items: Array, times: Array | None = None) -> tuple[Array, Array]:
-        return score_pairs(users, items, self.formula), NOWHERE
+    def score(self, users: Array, items: Array) -> Array:
+        return score_pairs(users, items, self.formula)
 
     def score_one(self, user: int, item: int) -> float:
         return score_pair(user, item, self._plain_formula)
@@ -103,31 +105,36 @@ class FactorScorer(Scorer):
     def _plain_formula(self) -> tuple:
         return tuple(self.formula)
 
-    def parts(self, user: int, item: int, history: CSR) -> list[Part]:
+    def top(self, users: Array, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
+        return top_items(self.sides[ITEMS].index, self.formula, users, excluded, eligible, n)
+
+    def terms(self, user: int, item: int, history: Interactions) -> list[Term]:
         user_side, item_side = self.sides
         user_bias = float(user_side.embeddings.bias[user])
-        parts = [
-            Part("mean", self.mean),
-            Part("user_bias", self.spread * user_bias, USERS, user),
-            Part("item_bias", self.spread * float(item_side.embeddings.bias[item]), ITEMS, item),
+        terms = [
+            Term("mean", self.mean),
+            Term("user_bias", self.spread * user_bias, USERS, user),
+            Term("item_bias", self.spread * float(item_side.embeddings.bias[item]), ITEMS, item),
         ]
         if self.factors == 0:
-            return parts
+            return terms
+        history = history.rated()
+        assert history.ratings is not None
         rated, target = history.indices, item_side.vectors[item].astype(np.float64)
         product = self.spread * float(user_side.vectors[user] @ target)
         if len(rated) == 0:
-            return [*parts, Part("prior", product)]
+            return [*terms, Term("prior", product)]
         vectors = item_side.vectors[rated].astype(np.float64)
-        weights, constant = user_side.prior.influence(rated, user, user_bias, vectors, target)
+        weights, constant = user_side.prior.influence(history, user, user_bias, vectors, target)
         residuals = self.standardised(history).data - user_bias - item_side.embeddings.bias[rated]
         shares = self.spread * weights * residuals
-        for row, rating, weight, share in zip(rated, history.data, weights, shares, strict=True):
-            parts.append(
-                Part("rating", float(share), ITEMS, int(row), float(rating), float(weight))
+        for row, rating, weight, share in zip(rated, history.ratings, weights, shares, strict=True):
+            terms.append(
+                Term("rating", float(share), ITEMS, int(row), float(rating), float(weight))
             )
         if constant:
-            parts.append(Part("prior", self.spread * constant))
-        return [*parts, Part("remainder", product - shares.sum() - self.spread * constant)]
+            terms.append(Term("prior", self.spread * constant))
+        return [*terms, Term("remainder", product - shares.sum() - self.spread * constant)]
 
     def similarities(self, side: int, row: int, counts: Array) -> Array | None:
         """The cosine of the factors, shrunk for rows that rest on few ratings."""
@@ -136,47 +143,55 @@ class FactorScorer(Scorer):
         vectors, lengths = self.sides[side].vectors, self.sides[side].lengths
         products = np.einsum("rf,f->r", vectors[:-1], vectors[row]).astype(np.float64)
         cosines = (products / np.maximum(lengths[:-1] * lengths[row], 1e-30)).clip(-1, 1)
-        return cosines * counts / (counts + HALF_TRUSTED) if counts.any() else cosines
+        return shrunk(cosines, counts)
 
-    def newcomer(self, history: CSR) -> Self:
-        user_side, item_side = self.sides
-        solved = self._solve(USERS, self.standardised(history), np.array([-1]))
-        own = Side(solved, self.factors, user_side.prior.for_newcomer())
+    def fold_in(self, history: Interactions) -> Self:
+        (user_side, item_side), rated, n = self.sides, history.rated(), history.n_users
+        solved = self._solve(USERS, rated, np.full(n, -1))
+        # People with no rating, and the row after the last, are as unknown users.
+        rows, has_rated = user_side.embeddings.take(np.full(n + 1, -1)), rated.counts > 0
+        rows.factors[:-1][has_rated] = solved.factors[has_rated]
+        rows.bias[:-1][has_rated] = solved.bias[has_rated]
+        own = Side(rows, self.factors, user_side.prior.for_newcomers(n))
         return replace(self, sides=(own, item_side))
 
     def revised(self, revision: Revision) -> Self:
         """Each touched row moves by as much as its solve does, so it keeps what else it knew."""
-        sources, touched = revision.sources, revision.touched
+        sources, counts = revision.sources, revision.after.counts.ratings
         sides = self.sides[USERS].take(*sources), self.sides[ITEMS].take(*sources[::-1])
         revised = replace(self, sides=sides)
-        if revision.before is None or revision.after is None or len(touched[USERS]) == 0:
+        touched = [rows[n[rows] > 0] for rows, n in zip(revision.touched, counts, strict=True)]
+        if not (len(touched[USERS]) and len(touched[ITEMS])):
             return revised
 
-        def touched_rows(ratings: CSR) -> tuple[CSR, CSR]:
-            by_user = self.standardised(ratings)
-            by_item = transpose(by_user, len(sources[ITEMS]))
-            return by_user.take(touched[USERS]), by_item.take(touched[ITEMS])
+        def touched_rows(data: TrainingData) -> tuple[Interactions, Interactions]:
+            return data.ratings.take(touched[USERS]), data.ratings.of_items(touched[ITEMS])
 
-        before, after = touched_rows(revision.before), touched_rows(revision.after)
-        kept = []
+        before, after, kept = touched_rows(revision.before), touched_rows(revision.after), []
         for side, rows in enumerate(touched):
-            stored, solved = (
-                sides[side].embeddings.take(rows),
-                revised._solve(side, before[side], rows),
-            )
-            was_known = sources[side][rows] >= 0
-            factors = (stored.factors - solved.factors) * was_known[:, None]
-            kept.append(Embeddings(factors, (stored.bias - solved.bias) * was_known))
+            stored = sides[side].embeddings.take(rows)
+            solved, was_rated = revised._solve(side, before[side], rows), before[side].counts > 0
+            factors = (stored.factors - solved.factors) * was_rated[:, None]
+            kept.append(Embeddings(factors, (stored.bias - solved.bias) * was_rated))
         for side in USERS, ITEMS, USERS:
             solved = revised._solve(side, after[side], touched[side])
             sides[side].embeddings.factors[touched[side]] = kept[side].factors + solved.factors
             sides[side].embeddings.bias[touched[side]] = kept[side].bias + solved.bias
         return revised
 
-    def _solve(self, side: int, rows: CSR, owners: Array) -> Embeddings:
-        return self.sides[side].prior.solve(
-            rows, owners, self.sides[1 - side].embeddings, self.factors
+    def _solve(self, side: int, rows: Interactions, owners: Array) -> Embeddings:
+        prior, other = self.sides[side].prior, self.sides[1 - side].embeddings
+        return prior.solve(self.standardised(rows), owners, other, self.factors, rows.weights)
+
+    def sql(self, shape: tuple[int, int]) -> Sql:
+        terms = ["m.mean + u.bias + i.bias", *(f"u.f{f} * i.f{f}" for f in range(self.factors))]
+        # Nested in groups, since databases limit the depth of an expression.
+        groups = [" + ".join(terms[first : first + 4]) for first in range(0, len(terms), 4)]
+        users, items = (
+            {"bias": self.bias(side), **vector_columns(self.vectors(side))}
+            for side in (USERS, ITEMS)
         )
+        return Sql("(" + ")\n    + (".join(groups) + ")", (users, items), {"mean": self.mean})
 
     def store(self, archive: Archive) -> None:
         archive.put(mean=self.mean, spread=self.spread)
@@ -192,10 +207,10 @@ class FactorScorer(Scorer):
         for name, n in zip(("users", "items"), shape, strict=True):
             section = archive.section(name)
             vectors = section.array("factors", f32, n + 1, sides[0].factors if sides else None)
-            layer, factors = (
+            embeddings, factors = (
                 Embeddings(pad(vectors), section.array("bias", f32, n + 1)),
                 vectors.shape[1],
             )
-            sides.append(Side(layer, factors, read_prior(section.section("prior"), factors)))
+            sides.append(Side(embeddings, factors, read_prior(section.section("prior"), factors)))
         require(archive.number("spread") > 0, "the spread is not positive")
         return FactorScorer(archive.number("mean"), archive.number("spread"), (sides[0], sides[1]))

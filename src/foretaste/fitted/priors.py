@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive, require
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings, Ridge
@@ -39,17 +40,27 @@ class Penalty(NamedTuple):
 
 
 class Prior(ABC):
-    """Ratings reach a prior standardised, and `owners` are their rows' numbers (−1 if new)."""
+    """Ratings reach a prior standardised, and `owners` are their rows' numbers (−1 if new).
+
+    `weights` has one for each rating, and `None` stands for ones.
+    """
 
     @abstractmethod
-    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings: ...
+    def solve(
+        self,
+        rows: CSR,
+        owners: Array,
+        other: Embeddings,
+        factors: int,
+        weights: Array | None = None,
+    ) -> Embeddings: ...
 
     def influence(
-        self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
+        self, history: Interactions, owner: int, bias: float, vectors: Array, target: Array
     ) -> tuple[Array, float]:
         """Write γ·target, for the γ solved at this bias, as weights · residuals + a constant.
 
-        `vectors` are the partners' factors, and a residual is a rating less mean and biases.
+        `vectors` are the rated items' factors, and a residual is a rating less mean and biases.
         """
         raise NotImplementedError
 
@@ -57,8 +68,8 @@ class Prior(ABC):
         """The prior after renumbering. The arrays give each row's old number."""
         return self
 
-    def for_newcomer(self) -> Self:
-        """The prior of a side whose only row, 0, is someone new."""
+    def for_newcomers(self, n: int) -> Self:
+        """The prior of a side whose n rows are new people."""
         return self
 
     @abstractmethod
@@ -68,7 +79,14 @@ class Prior(ABC):
 class FixedPrior(Prior):
     """Rows that stay zero, whatever is rated."""
 
-    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings:
+    def solve(
+        self,
+        rows: CSR,
+        owners: Array,
+        other: Embeddings,
+        factors: int,
+        weights: Array | None = None,
+    ) -> Embeddings:
         return Embeddings.blank(rows.n_rows, factors)
 
     def store(self, archive: Archive) -> None:
@@ -89,15 +107,22 @@ class RidgePrior(Prior):
         bias = np.empty(0) if self.bias is None else self.bias.at(counts)
         return Ridge(self.factors.at(counts).astype(f32), bias.astype(f32))
 
-    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings:
+    def solve(
+        self,
+        rows: CSR,
+        owners: Array,
+        other: Embeddings,
+        factors: int,
+        weights: Array | None = None,
+    ) -> Embeddings:
         solved = Embeddings.blank(rows.n_rows, factors)
         solve_exactly(rows, other, self.ridge(rows.counts), factors, solved)
         return solved
 
     def influence(
-        self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
+        self, history: Interactions, owner: int, bias: float, vectors: Array, target: Array
     ) -> tuple[Array, float]:
-        ridge = self.factors.at(np.array(len(partners))) * np.eye(len(target))
+        ridge = self.factors.at(np.array(len(history))) * np.eye(len(target))
         # Beside large vectors a small ridge is lost to rounding, which leaves the matrix singular.
         return vectors @ np.linalg.lstsq(ridge + vectors.T @ vectors, target)[0], 0.0
 

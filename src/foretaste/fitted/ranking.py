@@ -6,14 +6,18 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 import polars as pl
 
+from foretaste.data.attributes import Attributes
 from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.scorer import Revision
+from foretaste.fitted.stored import Stored
+from foretaste.fitted.top import blocks, top_by_matrix
 from foretaste.kernels.csr import CSR
-from foretaste.kernels.heap import best_of
 from foretaste.kernels.jit import Array
 
-SCORES_AT_ONCE = 2_000_000
+# The table row of an item that fewer users had can be traced to them, so a file saved without
+# ratings leaves it out. Five is the usual least cell size in published statistics.
+FEWEST_TO_HIDE_AMONG = 5
 
 
 class Preferences(Protocol):
@@ -40,6 +44,7 @@ class RankerData(NamedTuple):
     item_table: pl.DataFrame | None = None  # attributes by item row, null where unknown
     user_table: pl.DataFrame | None = None
     preferences: Preferences | None = None  # inside a rating model; its people are the user rows
+    item_attributes: Attributes | None = None  # what `item_table` was taken from
 
 
 class People(NamedTuple):
@@ -54,13 +59,13 @@ class People(NamedTuple):
         return People(self.history.take(people), self.rows[people], preferences)
 
 
-class FittedRanker(ABC):
+class FittedRanker(Stored, ABC):
     """Only `scores` is required. The other methods are there to be made faster or richer.
 
     A person's score for an item must not depend on who or what else is asked about.
     """
 
-    # If false, a rating model multiplies the scores by its chance of a high rating.
+    # If false, a rating model scales the scores by its chance of a high rating.
     uses_preferences: ClassVar[bool] = False
 
     @abstractmethod
@@ -70,7 +75,7 @@ class FittedRanker(ABC):
     def score(self, people: People, persons: Array, items: Array) -> Array:
         """The float64 scores of int32 pairs, which come sorted by person."""
         out = np.empty(len(items))
-        for block in _blocks(people):
+        for block in blocks(np.arange(len(people.rows)), people.history.n_items):
             span = slice(*np.searchsorted(persons, [block[0], block[-1] + 1]))
             out[span] = self.scores(people.take(block))[persons[span] - block[0], items[span]]
         return out
@@ -81,15 +86,7 @@ class FittedRanker(ABC):
         `eligible` is a mask over the items. Row p of `excluded` has the items that person p must
         not get, which need not be those of their history.
         """
-        shape = len(people.rows), n
-        items, scores = np.empty(shape, np.int32), np.empty(shape)
-        open_items = np.where(eligible, np.arange(len(eligible), dtype=np.int32), np.int32(-1))
-        for block in _blocks(people):
-            candidates, barred = np.tile(open_items, (len(block), 1)), excluded.take(block)
-            candidates[barred.owners(), barred.indices] = -1
-            values = np.ascontiguousarray(self.scores(people.take(block)), np.float64)
-            items[block], scores[block] = best_of(candidates, values, n)
-        return items, scores
+        return top_by_matrix(lambda block: self.scores(people.take(block)), eligible, excluded, n)
 
     def similarities(self, item: int) -> Array | None:
         """The item's similarity to every item, with 0 for no link, or `None` to use the cosine."""
@@ -103,13 +100,6 @@ class FittedRanker(ABC):
         """
         return None
 
-    def store(self, archive: Archive) -> None:
-        """Write what `Ranker.restore` reads. By default, the attributes: arrays or JSON values.
-
-        Unless `archive.with_ratings`, write no times, and nothing that tells who had what.
-        """
-        archive.put(**vars(self))
-
     def tables(self, data: RankerData) -> dict[str, pl.DataFrame]:
         """Tables for `export`. Row numbers in columns `user`, `item` and `neighbor` become ids."""
         return {}
@@ -119,6 +109,19 @@ class FittedRanker(ABC):
         return {}
 
 
-def _blocks(people: People) -> list[Array]:
-    n, size = len(people.rows), max(SCORES_AT_ONCE // people.history.n_items, 1)
-    return [np.arange(first, min(first + size, n)) for first in range(0, n, size)]
+class RankerLearner(Protocol):
+    """An unfitted ranker."""
+
+    name: ClassVar[str]
+
+    @property
+    def spec(self) -> str: ...
+
+    @property
+    def uses_attributes(self) -> bool: ...
+
+    def get_params(self) -> dict[str, Any]: ...
+
+    def learn(self, data: RankerData) -> FittedRanker: ...
+
+    def restore(self, archive: Archive, data: RankerData) -> FittedRanker: ...

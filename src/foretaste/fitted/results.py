@@ -24,10 +24,10 @@ class Picks(NamedTuple):
 
 
 # Arrays are int64 or float64. A series is a column that the caller gave.
-Table = dict[str, Array | Picks | pl.Series]
+Columns = dict[str, Array | Picks | pl.Series]
 
 
-def to_frame(table: Table) -> pl.DataFrame:
+def to_frame(table: Columns) -> pl.DataFrame:
     first, *rest = [_series(name, column) for name, column in table.items()]
     return first.to_frame().hstack(rest, in_place=True)  # quicker than the constructor
 

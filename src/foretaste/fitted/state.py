@@ -1,86 +1,128 @@
-"""Everything that a fit leaves behind. Ids end here; the scorer below knows only row numbers."""
+"""Everything that a fit leaves behind. Ids end here; scorers and rankers know only row numbers."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foretaste.data.ids import UNKNOWN, Ids
-from foretaste.data.ratings import Ratings
+from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS, SIDE_NAMES, USERS, BySide, Counts, TrainingData
 from foretaste.errors import ForetasteError
 from foretaste.fitted.labels import Labels
-from foretaste.fitted.results import Picks, Table
-from foretaste.fitted.scorer import ITEMS, USERS, Scorer
-from foretaste.kernels.csr import CSR
+from foretaste.fitted.predictor import Predictor, Raters
+from foretaste.fitted.ranking import FittedRanker, People, RankerData, RankerLearner
+from foretaste.fitted.results import Columns, Picks
+from foretaste.fitted.scorer import Scorer
 from foretaste.kernels.jit import Array
-from foretaste.models.knn.scorer import KNNScorer, Rules
-from foretaste.rankers.pure_svd import Relevance
-
-SIDE_NAMES = "user", "item"
 
 
 class Audience(NamedTuple):
     """The people whom a question is about: users of the model, or one newcomer."""
 
     ids: Picks
-    scorer: Scorer
-    rows: Array  # in the scorer, int32
-    history: CSR  # one row each
+    rows: Array  # int32 user rows, or −1 for someone who is not among the model's users
+    history: Interactions  # a row for each
+    raters: Raters | None  # None for a ranker that stands alone
+
+    @property
+    def people(self) -> People:
+        return People(self.history, self.rows, self.raters)
 
 
 @dataclass(eq=False)
 class Fitted:
-    ids: tuple[Ids, Ids]
-    scale: tuple[float, float]
-    scorer: Scorer
-    counts: tuple[Array, Array]  # ratings of each user and of each item
-    ratings: CSR | None  # by user; None if the model was saved without them
-    learned: dict[str, Any] = field(default_factory=dict)  # JSON values about the fit
-    labels: tuple[Labels | None, Labels | None] = (None, None)
-    built_relevance: Relevance | None = None
+    """A rating model has a predictor and usually a ranker. A ranker that stands alone has none."""
 
-    @classmethod
-    def of(
-        cls,
-        ratings: Ratings,
-        scorer: Scorer,
-        learned: dict[str, Any] | None = None,
-        item_counts: Array | None = None,
-    ) -> "Fitted":
-        counts = ratings.by_user.counts, ratings.item_counts if item_counts is None else item_counts
-        ids = ratings.users, ratings.items
-        return cls(ids, ratings.scale, scorer, counts, ratings.by_user, learned or {})
+    data: TrainingData
+    rating_model: Predictor | None
+    ranker: RankerLearner | None
+    learned_ranking: FittedRanker | None = None
+    learned: dict[str, Any] = field(default_factory=dict)  # JSON values about the fit
+    unranked: int = 0  # ratings and events that have come since the ranker was learned
+    cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for queries' own indexes
+
+    @cached_property
+    def ids(self) -> tuple[Ids, Ids]:
+        return self.data.ids
+
+    @cached_property
+    def counts(self) -> BySide:
+        """For each user and each item, with how many of the others it has a rating or an event."""
+        return self.data.counts.interactions
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        if self.rating_model is None:
+            raise ForetasteError(
+                "A ranker orders items, and predicts no ratings. "
+                "Use recommend, or fit a rating model such as BayesianFactors."
+            )
+        return self.rating_model
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.predictor.scorer
+
+    @cached_property
+    def scale(self) -> tuple[float, float]:
+        return self.predictor.scale
+
+    @cached_property
+    def predict_one(self) -> Callable[[int, int], float]:
+        """The unclipped prediction for one pair of rows, in as few calls as can be."""
+        score_one, likelihood = self.scorer.score_one, self.scorer.likelihood
+        if likelihood is None or likelihood.is_identity:
+            return score_one
+        return partial(_mean_one, score_one, likelihood.mean_one)
 
     @property
-    def relevance(self) -> Relevance | None:
-        """Built on first use. A model that never had ratings has none."""
-        if self.built_relevance is None and self.ratings is not None and len(self.ratings.data):
-            self.built_relevance = Relevance.learn(
-                self.ratings, self.counts[ITEMS], self.scorer.form
-            )
-        return self.built_relevance
+    def ranking(self) -> FittedRanker | None:
+        """The ranker learns on first use, so that a fit that only predicts never pays for it."""
+        if self.learned_ranking is None and self.ranker and len(self.data.interactions):
+            self.learned_ranking = self.ranker.learn(self.ranker_data())
+        return self.learned_ranking
 
-    def held_ratings(self, purpose: str) -> CSR:
-        if self.ratings is None:
+    def ranker_data(self) -> RankerData:
+        data, users = self.data, np.arange(self.data.shape[USERS], dtype=np.int32)
+        return RankerData(
+            data.interactions,
+            self.counts[ITEMS],
+            data.table(ITEMS),
+            data.table(USERS),
+            self._raters(users),
+            data.attributes[ITEMS],
+        )
+
+    def held(self, purpose: str) -> TrainingData:
+        if not self.data.is_held:
+            what = "events" if self.rating_model is None else "ratings"
             raise ForetasteError(
-                f"{purpose} needs the training ratings, and this model was saved without them. "
+                f"{purpose} needs the training {what}, and this model was saved without them. "
                 "Use a file that holds them, which is the default."
             )
-        return self.ratings
+        return self.data
 
-    def histories(self, rows: Array, purpose: str) -> CSR:
-        """The users' ratings, a row for each. An unknown user has none."""
-        if len(rows) == 1 and rows[0] != UNKNOWN:
-            starts, partners, values = self.held_ratings(purpose)
-            first, last = starts[rows[0]], starts[rows[0] + 1]
-            return CSR(np.array([0, last - first]), partners[first:last], values[first:last])
-        known = rows != UNKNOWN
-        history = CSR(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
-        if known.any():
-            history = self.held_ratings(purpose).take(rows[known])
-        starts = history.indptr[np.concatenate([[0], np.cumsum(known)])]
-        return history._replace(indptr=starts)
+    def without_entries(self, counts: Counts | None = None) -> "Fitted":
+        """Without the ratings and events. It has a ranking only if one has been learned."""
+        data, model = self.data.without_entries(counts), self.rating_model
+        return replace(
+            self, data=data, rating_model=model and replace(model, data=data, known_high=model.high)
+        )
+
+    def audience(self, ids: Picks, rows: Array, history: Interactions) -> Audience:
+        return Audience(ids, rows, history, self._raters(rows))
+
+    def _raters(self, rows: Array) -> Raters | None:
+        return None if self.rating_model is None else self.rating_model.raters(rows)
+
+    def histories(self, rows: Array, purpose: str) -> Interactions:
+        """The users' ratings and events, a row for each. An unknown user has none."""
+        if not self.data.is_held and (rows != UNKNOWN).any():
+            self.held(purpose)
+        return self.data.interactions.take(rows)
 
     def known_row(self, side: int, id: Any) -> int:
         row = self.ids[side].row(id)
@@ -91,28 +133,35 @@ class Fitted:
             )
         return row
 
-    def label_column(self, side: int, rows: Array) -> Table:
+    @cached_property
+    def labels(self) -> tuple[Labels | None, Labels | None]:
+        return Labels.of(self.data.attributes[USERS]), Labels.of(self.data.attributes[ITEMS])
+
+    def label_column(self, side: int, rows: Array) -> Columns:
         """The labels of known rows as a column, or no column if the side has none."""
         labels = self._labels_by_row[side]
         return {} if labels is None else {"label": labels.take(rows)}
 
-    def pearson(self, side: int) -> KNNScorer:
-        """Plain Pearson similarity, for models that have none of their own."""
-        if side not in self._pearson:
-            ratings = self.held_ratings(f"Finding similar {SIDE_NAMES[side]}s")
-            self._pearson[side] = KNNScorer.of(Rules(side), self.scorer.form, ratings)
-        return self._pearson[side]
+    @cached_property
+    def had_items(self) -> Array:
+        """A mask of the items that someone has had, or of all if the model was given no data."""
+        return (self.counts[ITEMS] > 0) | (not self.counts[USERS].any())
 
     @cached_property
-    def rated_items(self) -> Array:
-        """A mask of the items that have ratings, or of all if the model never had any."""
-        return (self.counts[ITEMS] > 0) | (not self.counts[USERS].any())
+    def unrated(self) -> BySide | None:
+        """Masks of the rows for which the scorer has only its fallback, if there are any."""
+        users, items = self.data.counts.ratings
+        if self.predictor.model.uses_attributes or not users.any() or (users.all() and items.all()):
+            return None
+        return np.append(users == 0, True), np.append(items == 0, True)
 
     @cached_property
     def _labels_by_row(self) -> list[Picks | None]:
         pairs = zip(self.labels, self.ids, strict=True)
         return [labels.picks(ids.values) if labels else None for labels, ids in pairs]
 
-    @cached_property
-    def _pearson(self) -> dict[int, KNNScorer]:
-        return {}
+
+def _mean_one(
+    score: Callable[..., float], mean: Callable[..., float], user: int, item: int
+) -> float:
+    return mean(user, item, score(user, item))

@@ -2,66 +2,165 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import polars as pl
 
+from foretaste.data.attributes import Attributes
 from foretaste.data.ids import Ids
-from foretaste.fitted.archive import Archive, require
-from foretaste.fitted.labels import Labels
-from foretaste.fitted.scorer import ITEMS, USERS, Scorer
+from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS, USERS, BySide, Counts, TrainingData
+from foretaste.errors import ForetasteError
+from foretaste.fitted.archive import Archive, Damaged, require
+from foretaste.fitted.predictor import HighRating, Predictor, ScorerLearner
+from foretaste.fitted.ranking import RankerLearner
+from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Fitted
-from foretaste.kernels.csr import CSR, count_keys, indptr_from
-from foretaste.kernels.jit import Array
-from foretaste.rankers.pure_svd import MOST_RANK, Relevance
+from foretaste.kernels.csr import indptr_from
+from foretaste.kernels.jit import Array, f32
 
 SIDES = "users", "items"
+SCORER = "form"  # the section's name in the file
 
-RestoreScorer = Callable[[Archive, tuple[int, int], CSR | None], Scorer]
+
+class RestoringModel(ScorerLearner, Protocol):
+    def restore(self, archive: Archive, data: TrainingData) -> Scorer: ...
 
 
-def store(fitted: Fitted, archive: Archive, with_ratings: bool) -> None:
-    archive.put(low=float(fitted.scale[0]), high=float(fitted.scale[1]), learned=fitted.learned)
+def store(fitted: Fitted, archive: Archive) -> None:
+    archive.with_ratings &= fitted.data.is_held
+    _store_data(fitted.data, archive)
+    archive.put(learned=fitted.learned)
+    if (model := fitted.rating_model) is not None:
+        archive.section("high_rating").put(**model.high._asdict())
+        model.scorer.store(archive.section(SCORER))
+    if fitted.ranker is not None and fitted.ranking is not None:
+        archive.put(ranker=fitted.ranker.name, ranker_settings=fitted.ranker.get_params())
+        archive.put(unranked=fitted.unranked)
+        fitted.ranking.store(archive.section("ranker"))
+
+
+def restore(archive: Archive, model: RestoringModel | None, ranker: RankerLearner | None) -> Fitted:
+    data, predictor = _data(archive), None
+    if model is not None:
+        require(data.scale is not None, "the scale is missing")
+        section, high = archive.section("high_rating"), None
+        if "threshold" in section:
+            high = HighRating(section.number("threshold"), section.number("deviation", 1e-300))
+        predictor = Predictor(model, model.restore(archive.section(SCORER), data), data, high)
+    fitted = Fitted(data, predictor, ranker, None, _learned(archive))
+    if ranker is not None:
+        fitted.unranked = archive.fact("unranked", int)
+        fitted.learned_ranking = ranker.restore(archive.section("ranker"), fitted.ranker_data())
+    return fitted
+
+
+def _store_data(data: TrainingData, archive: Archive) -> None:
+    if data.scale is not None:
+        archive.put(low=float(data.scale[0]), high=float(data.scale[1]))
     for side, name in enumerate(SIDES):
-        section = archive.section(name)
-        section.put(ids=_packed(fitted.ids[side].values), counts=fitted.counts[side])
-        if (labels := fitted.labels[side]) is not None:
-            section.put(label_ids=_packed(labels.ids.values), labels=_packed(labels.text))
-    if with_ratings and fitted.ratings is not None:
-        _, items, values = fitted.ratings
-        narrow = items.astype(np.uint16) if len(fitted.ids[ITEMS]) <= 2**16 else items
-        archive.section("ratings").put(items=narrow, values=values)
-    if fitted.relevance is not None:
-        fitted.relevance.store(archive.section("relevance"))
-    fitted.scorer.store(archive.section("form"))
+        section, (rated, had) = archive.section(name), (each[side] for each in data.counts)
+        section.put(ids=_packed(data.ids[side].values), counts=rated)
+        if not archive.with_ratings and (had != rated).any():
+            section.put(interactions=had)
+        if (table := data.attributes[side]) is not None:
+            if side == USERS and not archive.with_ratings:
+                table = replace(table, table=pl.DataFrame(), text=())  # only `update` needs them
+            store_attributes(table, section)
+    if archive.with_ratings:
+        _store_entries(data.ratings, archive.section("ratings"))
+        if len(data.events):
+            archive.section("events").put(counts=data.events.counts)
+            _store_entries(data.events, archive.section("events"))
 
 
-def restore(archive: Archive, restore_scorer: RestoreScorer) -> Fitted:
-    sections = [archive.section(name) for name in SIDES]
-    users, items = (_ids(section, "ids") for section in sections)
-    user_counts, item_counts = (
-        section.array("counts", np.int64, len(own), least=0, below=2**32)
-        for section, own in zip(sections, (users, items), strict=True)
-    )
-    low = archive.number("low")
-    scale = low, archive.number("high", low)
-    ratings = relevance = None
-    if "ratings.items" in archive:
-        ratings = _ratings(archive.section("ratings"), user_counts, item_counts, scale)
-    if "relevance.basis" in archive:
-        relevance = Relevance.restore(archive.section("relevance"), item_counts)
-        require(0 < relevance.basis.shape[1] <= MOST_RANK, "relevance.basis has the wrong shape")
-    return Fitted(
-        ids=(users, items),
-        scale=scale,
-        scorer=restore_scorer(archive.section("form"), (len(users), len(items)), ratings),
-        counts=(user_counts, item_counts),
-        ratings=ratings,
-        learned=_learned(archive),
-        labels=(_labels(sections[USERS]), _labels(sections[ITEMS])),
-        built_relevance=relevance,
-    )
+def store_attributes(attributes: Attributes, archive: Archive) -> None:
+    facts, arrays = attributes.state()
+    archive.put(attributes=facts)
+    archive.section("attributes").put(**arrays)
+
+
+def _store_entries(entries: Interactions, archive: Archive) -> None:
+    items = entries.indices.astype(np.uint16) if entries.n_items <= 2**16 else entries.indices
+    archive.put(items=items, values=entries.ratings, weights=entries.weights, order=entries.order)
+    if (times := entries.times) is not None and len(times):
+        first, offsets = int(times.min()), np.empty(len(times), np.uint32)
+        if int(times.max()) - first < 2**32:
+            times = np.subtract(times, first, out=offsets, casting="unsafe")
+            archive.put(first_time=first)
+        archive.put(times=times)
+
+
+def _data(archive: Archive) -> TrainingData:
+    sections = archive.section(SIDES[USERS]), archive.section(SIDES[ITEMS])
+    ids = read_ids(sections[USERS], "ids"), read_ids(sections[ITEMS], "ids")
+    scale = None
+    if "low" in archive:
+        scale = (low := archive.number("low")), archive.number("high", low)
+
+    def counts(name: Callable[[Archive], str]) -> BySide:
+        users, items = (
+            _counts(section, name(section), len(own))
+            for section, own in zip(sections, ids, strict=True)
+        )
+        return users, items
+
+    rated = counts(lambda _: "counts")
+    attributes = _attributes(sections[USERS]), _attributes(sections[ITEMS])
+    data = TrainingData.blank(ids, scale, attributes=attributes)
+    if "ratings.items" not in archive:
+        had = counts(lambda section: "interactions" if "interactions" in section else "counts")
+        return replace(data, kept_counts=Counts(rated, had))
+    ratings = _entries(archive.section("ratings"), rated[USERS], len(ids[ITEMS]), scale or (0, 0))
+    require((ratings.item_counts == rated[ITEMS]).all(), "items.counts does not match the ratings")
+    events = data.events
+    if "items" in (section := archive.section("events")):
+        events = _entries(section, _counts(section, "counts", len(ids[USERS])), len(ids[ITEMS]))
+    return replace(data, ratings=ratings, events=events)
+
+
+def _counts(archive: Archive, name: str, n: int) -> Array:
+    return archive.array(name, np.int64, n, least=0, below=2**32)
+
+
+def _entries(
+    archive: Archive, counts: Array, n_items: int, scale: tuple[float, float] | None = None
+) -> Interactions:
+    """Ratings on the given scale, or else events."""
+    indptr, columns = indptr_from(counts), {}
+    items = archive.array("items", (np.uint16, np.uint32), n := indptr[-1], below=n_items)
+    # Kernels size their buffers on no user having an item twice.
+    rising = np.ones(n, np.bool_)
+    np.greater(items[1:], items[:-1], out=rising[:-1])
+    rising[indptr[1:][counts > 0] - 1] = True
+    require(rising.all(), "a user's items are out of order")
+    if scale is not None:
+        slack = 1e-6 * max(1, *map(abs, scale))  # ratings may have come as float32
+        bounds = {"least": scale[0] - slack, "below": scale[1] + slack}
+        columns["ratings"] = archive.array("values", (f32, np.float64), n, **bounds)
+    if "weights" in archive:
+        columns["weights"] = archive.array("weights", f32, n, least=0)
+    if "order" in archive:
+        columns["order"] = archive.array("order", np.float64, n)
+    if "first_time" in archive:
+        first = np.int64(archive.fact("first_time", int))
+        columns["times"] = np.add(archive.array("times", np.uint32, n), first, dtype=np.int64)
+    elif "times" in archive:
+        columns["times"] = archive.array("times", np.int64, n)
+    return Interactions(indptr, items.astype(np.uint32, copy=False), n_items, **columns)
+
+
+def _attributes(archive: Archive) -> Attributes | None:
+    if "attributes" not in archive:
+        return None
+    try:
+        facts = archive.fact("attributes", dict)
+        return Attributes.restore(facts, archive.section("attributes").all_arrays())
+    except ForetasteError as error:
+        raise Damaged(f"{archive.prefix}attributes cannot be read") from error
 
 
 def _learned(archive: Archive) -> dict[str, Any]:
@@ -72,30 +171,6 @@ def _learned(archive: Archive) -> dict[str, Any]:
     return learned
 
 
-def _ratings(
-    archive: Archive, user_counts: Array, item_counts: Array, scale: tuple[float, float]
-) -> CSR:
-    starts, n_items = indptr_from(user_counts), len(item_counts)
-    slack = 1e-6 * max(1, *map(abs, scale))  # ratings may have come as float32
-    items = archive.array("items", (np.uint16, np.uint32), starts[-1], below=n_items)
-    values = archive.array(
-        "values",
-        (np.float32, np.float64),
-        starts[-1],
-        least=scale[0] - slack,
-        below=scale[1] + slack,
-    )
-    # Kernels size their buffers on no user rating an item twice.
-    rising = np.ones(len(items), np.bool_)
-    np.greater(items[1:], items[:-1], out=rising[:-1])
-    rising[starts[1:][user_counts > 0] - 1] = True
-    require(rising.all(), "a user's ratings are out of order")
-    items = items.astype(np.uint32, copy=False)
-    counted = count_keys(items, n_items)
-    require((counted == item_counts).all(), "items.counts does not match the ratings")
-    return CSR(starts, items, values)
-
-
 def _packed(values: Array) -> Array:
     """Integers as they are, and text as the bytes of a JSON list."""
     if values.dtype != object:
@@ -103,7 +178,7 @@ def _packed(values: Array) -> Array:
     return np.frombuffer(json.dumps(values.tolist(), separators=(",", ":")).encode(), np.uint8)
 
 
-def _text(archive: Archive, name: str) -> list[str]:
+def read_text(archive: Archive, name: str) -> list[str]:
     try:
         text: Any = json.loads(archive.array(name, np.uint8, None).tobytes())
         "".join(text).encode()
@@ -113,20 +188,12 @@ def _text(archive: Archive, name: str) -> list[str]:
     return text
 
 
-def _ids(archive: Archive, name: str) -> Ids:
+def read_ids(archive: Archive, name: str) -> Ids:
     values = archive.array(name, (np.int64, np.uint8), None)
     if values.dtype == np.int64:
         rising = bool((values[1:] > values[:-1]).all())
     else:
-        text = _text(archive, name)
+        text = read_text(archive, name)
         rising, values = all(a < b for a, b in pairwise(text)), np.array(text, object)
     require(rising and len(values), f"{archive.prefix}{name} is empty or out of order")
     return Ids(values)
-
-
-def _labels(archive: Archive) -> Labels | None:
-    if "labels" not in archive:
-        return None
-    ids, text = _ids(archive, "label_ids"), _text(archive, "labels")
-    require(len(ids) == len(text), "labels and their ids differ in number")
-    return Labels(ids, np.array(text, object))

@@ -8,7 +8,7 @@ from foretaste.kernels.csr import CSR, group
 from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
 from foretaste.kernels.simd import LANES, count_bits, lanes_above, load, splat, store
 from foretaste.kernels.similarity import (
-    Comparison,
+    SimilarityInputs,
     clear_row,
     fill_row,
     make_workspace,
@@ -33,18 +33,18 @@ class Stored(NamedTuple):
 
 
 def weighted_votes(
-    comparison: Comparison, ballot: Ballot, stored: Stored, targets: Array, askers: Array
+    inputs: SimilarityInputs, ballot: Ballot, stored: Stored, targets: Array, askers: Array
 ) -> Array:
     """Σ s·vote / Σ |s| for each pair of int32 rows, or NaN where there is no usable neighbour."""
-    n, n_targets = len(targets), comparison.targets.n_rows
+    n, n_targets = len(targets), inputs.targets.n_rows
     if n < n_targets // 8 + 100:
         order = np.argsort(targets).astype(np.uint32)
     else:
         order = group(targets, n_targets, askers, np.arange(n, dtype=np.uint32)).data
     out = np.empty(n)
     choosing = 100 + 3 * len(ballot.votes.indices) / ballot.votes.n_rows
-    spans = even_spans(n, choosing + work_per_target(comparison) * min(n_targets / (n + 1), 1))
-    over_spans(_vote, spans, comparison, ballot, stored, order, targets, askers, out)
+    spans = even_spans(n, choosing + work_per_target(inputs) * min(n_targets / (n + 1), 1))
+    over_spans(_vote, spans, inputs, ballot, stored, order, targets, askers, out)
     return out
 
 
@@ -97,7 +97,7 @@ def _choose(
 def _vote(
     first: int,
     last: int,
-    comparison: Comparison,
+    inputs: SimilarityInputs,
     ballot: Ballot,
     stored: Stored,
     order: Array,
@@ -106,15 +106,15 @@ def _vote(
     out: Array,
 ) -> None:
     """Pairs come grouped by target, so a row of similarities is built once and then let go."""
-    workspace, buffer = make_workspace(comparison), np.zeros(comparison.n, f32)
-    weights = np.empty(comparison.n + LANES, f32)
-    entries = np.empty(comparison.n + LANES, np.uint32)
+    workspace, buffer = make_workspace(inputs), np.zeros(inputs.n, f32)
+    weights = np.empty(inputs.n + LANES, f32)
+    entries = np.empty(inputs.n + LANES, np.uint32)
     while first < last:
         target = targets[order[first]]
         slot = stored.slots[target] if len(stored.slots) else -1
         row = stored.rows[slot] if slot >= 0 else buffer
         if slot < 0:
-            fill_row(comparison, target, workspace, row)
+            fill_row(inputs, target, workspace, row)
         while first < last and targets[order[first]] == target:
             pair = order[first]
             summed = weight = 0.0
@@ -124,4 +124,4 @@ def _vote(
             out[pair] = summed / weight if weight > 0 else np.nan
             first += 1
         if slot < 0:
-            clear_row(comparison, target, row)
+            clear_row(inputs, target, row)

@@ -12,7 +12,7 @@ from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
 from foretaste.kernels.neighbours import NEGLIGIBLE, Ballot, Stored
 from foretaste.kernels.simd import LANES, if_above, load, padded, splat, store
 from foretaste.kernels.similarity import (
-    Comparison,
+    SimilarityInputs,
     clear_row,
     fill_row,
     make_workspace,
@@ -24,16 +24,16 @@ HALVINGS = 6
 
 
 def vote_bounds(
-    comparison: Comparison, ballot: Ballot, stored: Stored, targets: Array, askers: Array
+    inputs: SimilarityInputs, ballot: Ballot, stored: Stored, targets: Array, askers: Array
 ) -> Array:
     """The lower and the upper bound, by asker and target, or NaN where nothing votes.
 
     Negative similarities take no part.
     """
     out = np.empty((2, len(askers), padded(len(targets))), f32)
-    work = 10 * ballot.votes.counts[askers].sum() + LANES * work_per_target(comparison)
+    work = 10 * ballot.votes.counts[askers].sum() + LANES * work_per_target(inputs)
     spans = even_spans(out.shape[2] // LANES, work)
-    over_spans(_screen, spans, comparison, ballot, stored, targets, askers, out)
+    over_spans(_screen, spans, inputs, ballot, stored, targets, askers, out)
     return out[:, :, : len(targets)]
 
 
@@ -64,7 +64,7 @@ def _band(panel: Array, items: Array, first: int, last: int, k: int, top: Any) -
 def _screen(
     first_chunk: int,
     last_chunk: int,
-    comparison: Comparison,
+    inputs: SimilarityInputs,
     ballot: Ballot,
     stored: Stored,
     targets: Array,
@@ -72,23 +72,23 @@ def _screen(
     out: Array,
 ) -> None:
     starts, items, votes = ballot.votes
-    workspace, buffer = make_workspace(comparison), np.zeros(comparison.n, f32)
-    panel = np.zeros((comparison.n, LANES), f32)
+    workspace, buffer = make_workspace(inputs), np.zeros(inputs.n, f32)
+    panel = np.zeros((inputs.n, LANES), f32)
     for chunk in range(first_chunk, last_chunk):
         for lane in range(min(LANES, len(targets) - chunk * LANES)):
             target = targets[chunk * LANES + lane]
             slot = stored.slots[target] if len(stored.slots) else -1
             row = stored.rows[slot] if slot >= 0 else buffer
             if slot < 0:
-                fill_row(comparison, target, workspace, row)
-            for item in range(unsigned(comparison.n)):
+                fill_row(inputs, target, workspace, row)
+            for item in range(unsigned(inputs.n)):
                 panel[item, lane] = row[item]
             if ballot.skip_target:
                 panel[target, lane] = 0
             if slot < 0:
-                clear_row(comparison, target, row)
+                clear_row(inputs, target, row)
         top = splat(NEGLIGIBLE)
-        for item in range(comparison.n):
+        for item in range(inputs.n):
             top = if_above(load(panel, item * LANES), top, load(panel, item * LANES), top)
         for place in range(len(askers)):
             first, last = unsigned(starts[askers[place]]), unsigned(starts[askers[place] + 1])

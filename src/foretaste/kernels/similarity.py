@@ -13,7 +13,7 @@ PRODUCT, PEARSON, COSINE, MSD = range(4)
 COUNT, XY, X, Y, XX, YY = range(6)
 
 
-class Comparison(NamedTuple):
+class SimilarityInputs(NamedTuple):
     targets: CSR  # each target's raters, with the values that are compared
     by_rater: CSR  # each rater's items, likewise
     n: int  # the number of items
@@ -27,39 +27,39 @@ class Workspace(NamedTuple):
     touched: Array
 
 
-def similarity_rows(comparison: Comparison, targets: Array) -> Array:
-    out = np.zeros((len(targets), comparison.n), f32)
-    spans = even_spans(len(targets), work_per_target(comparison))
-    over_spans(_fill_rows, spans, comparison, targets, out)
+def similarity_rows(inputs: SimilarityInputs, targets: Array) -> Array:
+    out = np.zeros((len(targets), inputs.n), f32)
+    spans = even_spans(len(targets), work_per_target(inputs))
+    over_spans(_fill_rows, spans, inputs, targets, out)
     return out
 
 
-def work_per_target(comparison: Comparison) -> float:
+def work_per_target(inputs: SimilarityInputs) -> float:
     """A rough figure, good enough to size tasks."""
-    ratings = len(comparison.by_rater.indices)
-    return 2 * ratings**2 / (comparison.n * comparison.by_rater.n_rows)
+    ratings = len(inputs.by_rater.indices)
+    return 2 * ratings**2 / (inputs.n * inputs.by_rater.n_rows)
 
 
 @kernel
-def make_workspace(comparison: Comparison) -> Workspace:
-    n = comparison.n * _needs_sums(comparison)
-    columns = 2 if comparison.measure == PRODUCT else 6
+def make_workspace(inputs: SimilarityInputs) -> Workspace:
+    n = inputs.n * _needs_sums(inputs)
+    columns = 2 if inputs.measure == PRODUCT else 6
     return Workspace(np.zeros((n, columns)), np.empty(n + 1, np.uint32))
 
 
 @helper
-def _needs_sums(comparison: Comparison) -> bool:
-    return comparison.measure != PRODUCT or comparison.shrinkage > 0 or comparison.min_overlap > 1
+def _needs_sums(inputs: SimilarityInputs) -> bool:
+    return inputs.measure != PRODUCT or inputs.shrinkage > 0 or inputs.min_overlap > 1
 
 
 @helper
-def fill_row(comparison: Comparison, target: int, workspace: Workspace, row: Array) -> None:
+def fill_row(inputs: SimilarityInputs, target: int, workspace: Workspace, row: Array) -> None:
     """Write the target's similarities into a row of zeros."""
-    starts, items, values = comparison.by_rater
+    starts, items, values = inputs.by_rater
     sums, touched = workspace
-    plain, overlap, n_touched = not _needs_sums(comparison), comparison.measure != PRODUCT, 0
-    for rating in range(comparison.targets.indptr[target], comparison.targets.indptr[target + 1]):
-        rater, x = comparison.targets.indices[rating], comparison.targets.data[rating]
+    plain, overlap, n_touched = not _needs_sums(inputs), inputs.measure != PRODUCT, 0
+    for rating in range(inputs.targets.indptr[target], inputs.targets.indptr[target + 1]):
+        rater, x = inputs.targets.indices[rating], inputs.targets.data[rating]
         first, last = unsigned(starts[rater]), unsigned(starts[rater + 1])
         if plain:
             for entry in range(first, last):
@@ -80,9 +80,9 @@ def fill_row(comparison: Comparison, target: int, workspace: Workspace, row: Arr
     for place in range(n_touched):
         item = touched[place]
         n = sums[item, COUNT]
-        if n >= comparison.min_overlap:
-            shrunk = (n - 1) / (n - 1 + comparison.shrinkage) if comparison.shrinkage else 1.0
-            row[item] = _from_sums(comparison.measure, sums, item) * shrunk
+        if n >= inputs.min_overlap:
+            shrunk = (n - 1) / (n - 1 + inputs.shrinkage) if inputs.shrinkage else 1.0
+            row[item] = _from_sums(inputs.measure, sums, item) * shrunk
         for column in range(sums.shape[1]):
             sums[item, column] = 0
 
@@ -104,12 +104,12 @@ def _from_sums(measure: int, sums: Array, item: int) -> float:
 
 
 @helper
-def clear_row(comparison: Comparison, target: int, row: Array) -> None:
+def clear_row(inputs: SimilarityInputs, target: int, row: Array) -> None:
     """Zero a filled row: entry by entry if few were written, else all at once."""
-    starts, items, _ = comparison.by_rater
-    budget = comparison.n // 8
-    for rating in range(comparison.targets.indptr[target], comparison.targets.indptr[target + 1]):
-        rater = comparison.targets.indices[rating]
+    starts, items, _ = inputs.by_rater
+    budget = inputs.n // 8
+    for rating in range(inputs.targets.indptr[target], inputs.targets.indptr[target + 1]):
+        rater = inputs.targets.indices[rating]
         budget -= starts[rater + 1] - starts[rater]
         if budget < 0:
             for item in range(unsigned(len(row))):
@@ -120,7 +120,7 @@ def clear_row(comparison: Comparison, target: int, row: Array) -> None:
 
 
 @kernel
-def _fill_rows(first: int, last: int, comparison: Comparison, targets: Array, out: Array) -> None:
-    workspace = make_workspace(comparison)
+def _fill_rows(first: int, last: int, inputs: SimilarityInputs, targets: Array, out: Array) -> None:
+    workspace = make_workspace(inputs)
     for place in range(first, last):
-        fill_row(comparison, targets[place], workspace, out[place])
+        fill_row(inputs, targets[place], workspace, out[place])

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretaste.kernels.answers import NO_NOISE, Noise, chance_above
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings, Formula, score
 from foretaste.kernels.heap import clear_heap, sink, sort_heap
@@ -27,12 +26,11 @@ from foretaste.kernels.simd import (
 )
 from foretaste.kernels.threads import even_spans, over_spans
 
-GROUP = 64  # users served by one pass over the items: one bit each in the marks of what is rated
+GROUP = 64  # users served by one pass over the items: one bit each in the marks of excluded items
 CHECK_EVERY = 16  # chunks, a multiple of TILE
-FAINTEST_PICK = 1e-9  # an estimate of a chance can be zero or less
 
 
-class Shelf(NamedTuple):
+class InnerProductIndex(NamedTuple):
     """Items laid out for scanning, LANES side by side. Of two equal scores the earlier wins."""
 
     items: Array
@@ -42,64 +40,54 @@ class Shelf(NamedTuple):
     ceilings: Array  # (chunks, 2): the greatest bias and the greatest length from each chunk on
 
 
-class Liking(NamedTuple):
-    """Multiplies a score, taken as the chance of a pick, by that of a rating above `high`."""
-
-    formula: Formula
-    noise: Noise
-    users: Array  # each query's row in those two
-    high: float
-
-
-_NO_LIKING = tuple(NO_NOISE), np.empty(0, np.int32), 0.0
-
-
-def shelve(layer: Embeddings, factors: int, order: Array) -> Shelf:
+def build_index(embeddings: Embeddings, factors: int, order: Array) -> InnerProductIndex:
     """Lay out the given items. Putting likely winners first makes the scan faster."""
     n, room = len(order), -(-len(order) // (TILE * LANES)) * TILE * LANES
-    vectors, bias = layer.factors[order, :factors], np.full(room, -np.inf, f32)
+    vectors, bias = embeddings.factors[order, :factors], np.full(room, -np.inf, f32)
     units = np.maximum(np.maximum(vectors.max(axis=0), -vectors.min(axis=0)) / 127, f32(1e-30))
     lengths = np.zeros(room, f32)
     lengths[:n] = np.sqrt(np.einsum("rf,rf->r", vectors, vectors))
     vectors /= units
     flat = np.zeros((room, factors), np.int8)
     flat[:n] = np.rint(vectors, out=vectors)
-    bias[:n] = layer.bias[order] + f32(1e-5) * np.abs(layer.bias[order])
+    bias[:n] = embeddings.bias[order] + f32(1e-5) * np.abs(embeddings.bias[order])
     chunks = flat.reshape(room // LANES, LANES, factors).transpose(0, 2, 1)
     greatest = np.stack([each.reshape(-1, LANES).max(axis=1) for each in (bias, lengths)], axis=1)
     ceilings = np.maximum.accumulate(greatest[::-1])[::-1].copy()
-    return Shelf(order.astype(np.int32), np.ascontiguousarray(chunks), units, bias, ceilings)
+    return InnerProductIndex(
+        order.astype(np.int32), np.ascontiguousarray(chunks), units, bias, ceilings
+    )
 
 
 def top_items(
-    shelf: Shelf,
+    index: InnerProductIndex,
     formula: Formula,
     users: Array,
-    rated: CSR,
+    excluded: CSR,
     eligible: Array,
     n: int,
-    liking: Liking | None = None,
+    floor: float = -np.inf,
 ) -> tuple[Array, Array]:
     """The best items and their scores, best first and filled up with −1.
 
-    Query q is row `users[q]` of the formula, and passes over row q of `rated`.
+    Query q is row `users[q]` of the formula, and passes over row q of `excluded`.
+    A score below the floor counts as the floor.
     """
     out = np.empty((len(users), n), np.int32), np.empty((len(users), n))
-    plain = tuple(formula)
-    weighing = (tuple(liking[0]), tuple(liking[1]), *liking[2:]) if liking else (plain, *_NO_LIKING)
-    arguments = *shelf, plain, users, rated.indptr, rated.indices, eligible, *weighing, *out
-    over_spans(_scan, even_spans(len(users), shelf.factors.size / 32 + 100 * n), *arguments)
+    filters = excluded.indptr, excluded.indices, eligible
+    spans = even_spans(len(users), index.factors.size / 32 + 100 * n)
+    over_spans(_scan, spans, *index, tuple(formula), users, *filters, floor, *out)
     return out
 
 
 @helper
-def _seat(
-    formula: tuple, user: int, units: Array, columns: Array, seat: int
+def _load_user(
+    formula: tuple, user: int, units: Array, columns: Array, slot: int
 ) -> tuple[float, float]:
     """Put a user's factors among the columns. Returns the most that rounding costs, and ‖γ‖."""
     slack = squares = 0.0
     for factor in range(len(units)):
-        columns[seat // TILE, factor, seat % TILE] = scaled = (
+        columns[slot // TILE, factor, slot % TILE] = scaled = (
             formula[0][user, factor] * units[factor]
         )
         slack += 0.52 * abs(scaled)
@@ -108,11 +96,9 @@ def _seat(
 
 
 @helper
-def _bar(worst: float, formula: tuple, user: int, slack: float, is_chance: bool) -> float:
-    """The rough score that an item must beat to have a hope against the worst so far."""
+def _threshold(worst: float, formula: tuple, user: int, slack: float) -> float:
+    """The rough score that an item must beat to have a chance of entering the list."""
     _, user_bias, _, _, mean, spread = formula
-    if is_chance and worst < FAINTEST_PICK:
-        return -np.inf
     return (worst - mean) / spread - user_bias[user] - slack
 
 
@@ -120,47 +106,46 @@ def _bar(worst: float, formula: tuple, user: int, slack: float, is_chance: bool)
 def _scan(
     first: int,
     last: int,
-    shelved: Array,
+    indexed: Array,
     chunks: Array,
     units: Array,
     bias: Array,
     ceilings: Array,
     formula: tuple,
     users: Array,
-    starts: Array,
-    rated: Array,
+    indptr: Array,
+    excluded: Array,
     eligible: Array,
-    rating_formula: tuple,
-    noise: tuple,
-    raters: Array,
-    high: float,
+    floor: float,
     places: Array,
     scores: Array,
 ) -> None:
     """A tile's rows are several users on one chunk of items or, for a lone user, several chunks."""
-    n, factors, alone, is_chance = places.shape[1], len(units), last - first == 1, len(raters) > 0
+    n, factors, alone = places.shape[1], len(units), last - first == 1
     marks, found = np.zeros(len(eligible), np.uint64), np.empty((TILE, LANES), f32)
     columns = np.zeros((1 if alone else GROUP // TILE, factors, TILE), f32)
-    slacks, lengths, bars = np.empty(GROUP), np.empty(GROUP), np.empty(GROUP, f32)
+    slacks, lengths, thresholds = np.empty(GROUP), np.empty(GROUP), np.empty(GROUP, f32)
     for base in range(first, last, GROUP):
         size = min(GROUP, last - base)
-        for seat in range(size):
-            slacks[seat], lengths[seat] = _seat(formula, users[base + seat], units, columns, seat)
-            bars[seat] = -np.inf
-            clear_heap(places, scores, base + seat)
-            for entry in range(starts[base + seat], starts[base + seat + 1]):
-                marks[rated[entry]] |= unsigned(1) << unsigned(seat)
-        hoping = -1  # a bit for each tile of users whose lists could still change
+        for slot in range(size):
+            slacks[slot], lengths[slot] = _load_user(
+                formula, users[base + slot], units, columns, slot
+            )
+            thresholds[slot] = -np.inf
+            clear_heap(places, scores, base + slot)
+            for entry in range(indptr[base + slot], indptr[base + slot + 1]):
+                marks[excluded[entry]] |= unsigned(1) << unsigned(slot)
+        active = -1  # a bit for each tile of users whose lists could still change
         for chunk in range(0, len(chunks), TILE if alone else 1):
             if chunk % CHECK_EVERY == 0:
-                hoping = 0
-                for seat in range(size):
-                    most = ceilings[chunk, 0] + ceilings[chunk, 1] * lengths[seat]
-                    hoping |= (most > bars[seat]) << (seat // TILE)
-                if not hoping:
+                active = 0
+                for slot in range(size):
+                    most = ceilings[chunk, 0] + ceilings[chunk, 1] * lengths[slot]
+                    active |= (most > thresholds[slot]) << (slot // TILE)
+                if not active:
                     break
             for start in range(0, size, TILE):
-                if not (hoping >> (start // TILE)) & 1:
+                if not (active >> (start // TILE)) & 1:
                     continue
                 tile, at = load_tile(bias, chunk * LANES, LANES * alone), chunk * factors * LANES
                 if alone:
@@ -174,24 +159,19 @@ def _scan(
                 store_tile(found, 0, LANES, tile)
                 for row in range(TILE if alone else min(TILE, size - start)):
                     member = unsigned(0 if alone else start + row)
-                    hopeful = lanes_above(load(found, row * LANES), bars[member])
-                    while hopeful:
-                        place = (chunk + row * alone) * LANES + np.int64(lowest_bit(hopeful))
-                        hopeful = np.uint32(hopeful & (hopeful - 1))
-                        item, query = shelved[place], unsigned(base) + member
+                    passing = lanes_above(load(found, row * LANES), thresholds[member])
+                    while passing:
+                        place = (chunk + row * alone) * LANES + np.int64(lowest_bit(passing))
+                        passing = np.uint32(passing & (passing - 1))
+                        item, query = indexed[place], unsigned(base) + member
                         if not eligible[item] or (marks[item] >> member) & unsigned(1):
                             continue
-                        value = score(users[query], item, formula)
-                        if is_chance:
-                            value = max(value, FAINTEST_PICK)
-                        if is_chance and value > scores[query, 0]:
-                            rating = score(raters[query], item, rating_formula)
-                            value *= chance_above(raters[query], item, rating, noise, high)
+                        value = max(score(users[query], item, formula), floor)
                         if value > scores[query, 0]:
                             sink(places, scores, query, n, place, value)
                             worst, slack = scores[query, 0], slacks[member]
-                            bars[member] = _bar(worst, formula, users[query], slack, is_chance)
+                            thresholds[member] = _threshold(worst, formula, users[query], slack)
         for done in range(base, base + size):
-            sort_heap(places, scores, unsigned(done), shelved)
-            for entry in range(starts[done], starts[done + 1]):
-                marks[rated[entry]] = 0
+            sort_heap(places, scores, unsigned(done), indexed)
+            for entry in range(indptr[done], indptr[done + 1]):
+                marks[excluded[entry]] = 0

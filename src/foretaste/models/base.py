@@ -1,80 +1,99 @@
-"""What every model can do. A model itself supplies its settings and `_fit`."""
+"""What every rating model can do. A model itself supplies its settings and `learn`."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from importlib import import_module
 from math import isfinite
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import polars as pl
 
-from foretaste.checks import check_share, is_number, refuse
+from foretaste.checks import check_share, is_auto, refuse
 from foretaste.data.ids import UNKNOWN
-from foretaste.data.ratings import Ratings
-from foretaste.errors import ForetasteError
-from foretaste.fitted import storage
-from foretaste.fitted.archive import Archive, PathLike
-from foretaste.fitted.factor_scorer import FactorScorer
-from foretaste.fitted.labels import Described, labels_of, read_described
-from foretaste.fitted.priors import RidgePrior
+from foretaste.data.training import ITEMS, USERS, TrainingData
+from foretaste.errors import ForetasteError, Setting
+from foretaste.fitted.archive import Archive
+from foretaste.fitted.predictor import Predictor
 from foretaste.fitted.results import to_frame
-from foretaste.fitted.scorer import ITEMS, USERS, Scorer
+from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Fitted
 from foretaste.io.formats.frames import is_dask_frame
-from foretaste.io.reading import read_pairs, read_ratings
-from foretaste.kernels.answers import chances_above
-from foretaste.kernels.csr import CSR
+from foretaste.io.reading import read_events, read_pairs, read_ratings
+from foretaste.kernels.jit import Array
+from foretaste.models.catalog import RANKERS, from_spec
 from foretaste.models.learned import Learned
-from foretaste.queries import predict as predicting
-from foretaste.queries import recommend as ranking
-from foretaste.queries import update as revising
 from foretaste.queries.explain import explanation
-from foretaste.queries.fold_in import Newcomer
-from foretaste.queries.similar import most_similar
-from foretaste.settings import Settings
+from foretaste.queries.predict import (
+    DEFAULT_LEVEL,
+    chances_at_least,
+    distribution_columns,
+    is_one,
+    pair_columns,
+    to_rows,
+    warn_of_unknown,
+)
+from foretaste.queries.recommend import audience_of
+from foretaste.rankers.base import Ranker
 
 MOST_FACTORS = 1024
 _PLAIN = int, str
 
 
-class Model(Settings, Learned):
-    needs_ratings: ClassVar[bool] = False  # true if the ratings are the model
-    uses_times: ClassVar[bool] = False
+class Model(Learned):
+    """Predicts ratings, and recommends with the help of a ranker.
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.__dataclass_fields__:
-            self._fitted = None  # or a file would hold a fit beside settings that did not make it
-        super().__setattr__(name, value)
+    To write one, subclass this and give it `learn`. Settings are the fields of a dataclass.
+    """
 
-    def _fit(self, ratings: Ratings) -> Fitted:
-        raise NotImplementedError
+    uses_weights: ClassVar[bool] = False
 
-    def _fit_with(self, ratings: Ratings, attributes: Described) -> Fitted:
-        """For models that learn from attributes. The others keep only the labels."""
-        return self._fit(ratings)
+    def learn(self, data: TrainingData) -> Scorer:
+        """Fit on row numbers."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method learn.")
 
-    def _restore(self, archive: Archive, shape: tuple[int, int], ratings: CSR | None) -> Scorer:
-        return FactorScorer.restore(archive, shape, RidgePrior.restore)
+    def restore(self, archive: Archive, data: TrainingData) -> Scorer:
+        """Read what the scorer's `store` wrote, checking whatever a kernel relies on."""
+        return Scorer.from_attributes(archive)
 
-    def what_it_uses(self, ratings: Ratings) -> Ratings:
-        """The ratings without what a fit would ignore, so that its memory can be given back."""
-        return replace(ratings, positions=None, times=ratings.times if self.uses_times else None)
+    def fit(
+        self,
+        ratings: Any,
+        *,
+        items: Any = None,
+        users: Any = None,
+        events: Any = None,
+        ranker: Ranker | str | None = "auto",
+    ) -> Self:
+        """Learn from `Ratings` or any source of them, and from tables about items and users.
 
-    def fit(self, ratings: Any, *, items: Any = None, users: Any = None) -> Self:
-        """Learn from `Ratings` or any source of them, and from tables about items and users."""
+        Args:
+            events: What users had without rating it. It stays out of their lists.
+            ranker: What orders the lists: a ranker, its spec, "auto", or `None` for the predicted
+                rating alone. It learns when it is first needed.
+        """
         self._check()
+        chosen = checked_ranker(ranker)
         if is_dask_frame(ratings):
-            self._fitted = (
-                _on_cluster("fitting").fit(self, ratings, items=items, users=users).fitted
-            )
+            others = {"items": items, "users": users, "events": events, "ranker": chosen}
+            self._fitted = _on_cluster("fitting").fit(self, ratings, **others).fitted
             return self
-        ratings = self.what_it_uses(read_ratings(ratings))
-        if len(ratings) == 0:
+        ratings, events = read_ratings(ratings), None if events is None else read_events(events)
+        if not len(ratings):
             raise ForetasteError("There are no ratings to learn from.")
-        attributes = read_described((ratings.users, ratings.items), users, items)
-        self._fitted = replace(self._fit_with(ratings, attributes), labels=labels_of(attributes))
+        data = self._training_data(ratings, events, users, items)
+        del ratings, events  # so that what the data does not share with them is freed
+        if not isinstance(scorer := self.learn(data), Scorer):
+            refuse(f"What {type(self).__name__}.learn returns", "a Scorer", type(scorer).__name__)
+        self._fitted = self.fitted_from(data, scorer, chosen)
         return self
+
+    def fitted_from(
+        self, data: TrainingData, scorer: Scorer, ranker: Ranker | str | None
+    ) -> Fitted:
+        """`ranker` has passed `checked_ranker`."""
+        if isinstance(ranker, str):
+            from foretaste.rankers.auto import choose
+
+            ranker = choose(data.shape, len(data.ratings) + len(data.events))
+        return Fitted(data, Predictor(self.with_settings(), scorer, data), ranker, None, data.facts)
 
     def predict(self, user: Any, item: Any, *, time: Any = None) -> Any:
         """A float for one pair, or an array for sequences of ids. Warns of unknown ids."""
@@ -83,134 +102,70 @@ class Model(Settings, Learned):
             # One known pair is the commonest call in a service, so it builds no arrays.
             user_row, item_row = fitted.ids[USERS].row(user), fitted.ids[ITEMS].row(item)
             if user_row != UNKNOWN != item_row:
-                score, (low, high) = fitted.scorer.score_one(user_row, item_row), fitted.scale
-                if isfinite(score):
-                    return float(low if score < low else high if score > high else score)
-        users, items, times = predicting.to_rows(fitted, user, item, time)
-        predicting.warn_of_unknown(users, items)
-        scores = predicting.clipped(fitted.scorer.score(users, items, times)[0], fitted.scale)
-        return float(scores[0]) if all(map(predicting.is_one, (user, item, time))) else scores
+                mean, (low, high) = fitted.predict_one(user_row, item_row), fitted.scale
+                if isfinite(mean):
+                    return low if mean < low else high if mean > high else mean
+        users, items, times = to_rows(fitted, user, item, time)
+        warn_of_unknown(users, items)
+        predictions = fitted.predictor.predict(users, items, times)
+        return float(predictions[0]) if all(map(is_one, (user, item, time))) else predictions
 
-    def predict_frame(self, pairs: Any, *, level: float = predicting.DEFAULT_LEVEL) -> pl.DataFrame:
+    def predict_frame(self, pairs: Any, *, level: float = DEFAULT_LEVEL) -> pl.DataFrame:
         """A row for each pair, in input order, with the prediction and what it is based on.
 
         Models with intervals add `low` and `high`, which hold the rating with chance `level`.
         """
-        check_share("level", level)
         if is_dask_frame(pairs):
+            check_share("level", level)
             return _on_cluster("batches").predict_lazily(self, pairs, level)
-        fitted, pairs = self.fitted, read_pairs(pairs)
-        users = fitted.ids[USERS].rows(pairs["user"])
-        times = pairs["time"].to_numpy() if "time" in pairs.columns else None
-        columns = predicting.pair_columns(fitted, fitted.scorer, users, pairs["item"], times, level)
+        fitted, (pairs, users, times) = self.fitted, self._pairs(pairs)
+        columns = pair_columns(fitted, fitted.scorer, users, pairs["item"], times, level)
         return to_frame({"user": pairs["user"], "item": pairs["item"], **columns})
 
     def probability(self, user: Any, item: Any, *, at_least: float, time: Any = None) -> Any:
         """The chance that the rating is `at_least` or more. Only models with intervals have it."""
-        fitted, scorer = self.fitted, self.fitted.scorer
-        if (noise := scorer.noise_model) is None:
-            raise ForetasteError(f"{type(self).__name__} has no uncertainty; BayesianFactors has.")
-        if not is_number(at_least):
-            refuse("at_least", "a number", at_least)
-        users, items, times = predicting.to_rows(fitted, user, item, time)
-        predicting.warn_of_unknown(users, items)
-        low, high = fitted.scale
-        if low < at_least <= high:
-            cut = scorer.cut_below(at_least)
-        else:
-            cut = np.inf if at_least > high else -np.inf
-        chances = chances_above(users, items, scorer.score(users, items, times)[0], noise, cut)
-        return float(chances[0]) if all(map(predicting.is_one, (user, item, time))) else chances
+        fitted = self.fitted
+        users, items, times = to_rows(fitted, user, item, time)
+        chances = chances_at_least(fitted, fitted.scorer, users, items, times, at_least)
+        warn_of_unknown(users, items)
+        return float(chances[0]) if all(map(is_one, (user, item, time))) else chances
 
-    def recommend(
-        self,
-        users: Any = None,
-        n: int = 10,
-        *,
-        by: str = "relevance",
-        allow: Any = None,
-        deny: Any = None,
-        min_ratings: int = 1,
-    ) -> pl.DataFrame:
-        """The best `n` unrated items for one user, for several, or for all.
-
-        Args:
-            by: "relevance" is the chance of picking the item and rating it highly; "rating" is
-                the prediction alone.
-            allow: If given, the only items that may appear.
-            deny: Items that must not appear.
-            min_ratings: Leave out items with fewer training ratings.
-        """
-        request = ranking.Request.of(self.fitted, n, by, allow, deny, min_ratings)
-        first, *rest = map(to_frame, ranking.recommendation_blocks(self.fitted, users, request))
-        return pl.concat([first, *rest]) if rest else first
-
-    def recommend_in_blocks(
-        self,
-        users: Any = None,
-        n: int = 10,
-        *,
-        by: str = "relevance",
-        allow: Any = None,
-        deny: Any = None,
-        min_ratings: int = 1,
-    ) -> Iterator[pl.DataFrame]:
-        """`recommend`'s table in pieces, for results too large to hold at once."""
-        request = ranking.Request.of(self.fitted, n, by, allow, deny, min_ratings)
-        return map(to_frame, ranking.recommendation_blocks(self.fitted, users, request))
-
-    def similar_items(self, item: Any, n: int = 10) -> pl.DataFrame:
-        """The `n` items most like this one."""
-        return to_frame(most_similar(self.fitted, ITEMS, item, n))
-
-    def similar_users(self, user: Any, n: int = 10) -> pl.DataFrame:
-        """The `n` users most like this one."""
-        return to_frame(most_similar(self.fitted, USERS, user, n))
+    def distribution(self, pairs: Any) -> pl.DataFrame:
+        """For each pair, a row for each level of the scale, with the chance of that rating."""
+        fitted, (pairs, users, times) = self.fitted, self._pairs(pairs)
+        places, columns = distribution_columns(fitted, fitted.scorer, users, pairs["item"], times)
+        warn_of_unknown(users, fitted.ids[ITEMS].rows(pairs["item"]))
+        return to_frame({"user": pairs["user"][places], "item": pairs["item"][places], **columns})
 
     def explain(self, user: Any, item: Any) -> pl.DataFrame:
         """The parts of a prediction. Their contributions sum to it."""
         fitted = self.fitted
-        return explanation(fitted, ranking.audience_of(fitted, [user], "Explaining"), item)
+        return explanation(fitted, audience_of(fitted, [user], "Explaining"), item)
 
-    def for_user(self, ratings: Mapping[Any, float]) -> Newcomer:
-        """Someone the model has not seen, from `{item: rating}`. The model does not change."""
-        return Newcomer(self.fitted, ratings)
+    def _pairs(self, source: Any) -> tuple[pl.DataFrame, Array, Array | None]:
+        """The table, its users' rows and any times."""
+        users, pairs = self.fitted.ids[USERS], read_pairs(source)
+        times = pairs["time"].to_numpy() if "time" in pairs.columns else None
+        return pairs, users.rows(pairs["user"]), times
 
-    def update(self, ratings: Any) -> Self:
-        """A new model with these ratings added or replaced, by solving only the rows they touch."""
-        if not isinstance(ratings, Ratings):
-            ratings = read_ratings(ratings, scale=self.fitted.scale)
-        return self.holding(revising.updated(self.fitted, ratings))
-
-    def forget(self, users: Any = None, items: Any = None) -> Self:
-        """A new model without these users and items, or their ratings."""
-        return self.holding(revising.forgotten(self.fitted, users, items))
-
-    def save(self, path: PathLike, *, ratings: bool = True) -> None:
-        """Write one self-contained file. It holds the training ratings unless `ratings=False`."""
-        if self.needs_ratings and not ratings:
+    def _check_data(self, data: TrainingData) -> None:
+        if data.ratings.weights is not None and not self.uses_weights:
             raise ForetasteError(
-                f"{self.name} predicts from the ratings, so its file must hold them."
+                f"{self.name} cannot weigh ratings; bias, factors and bayes can. "
+                "Use one of those, or leave out ",
+                Setting("weight"),
+                ".",
             )
-        archive = Archive(with_ratings=ratings)
-        archive.put(model=self.name, settings=self.get_params())
-        storage.store(self.fitted, archive, ratings)
-        archive.write(path)
 
-    def export(self, folder: PathLike) -> None:
-        """Write Parquet tables, and the SQL that predicts from them."""
-        from foretaste.queries.export import export
 
-        export(self.fitted, folder)
-
-    def holding(self, fitted: Fitted) -> Self:
-        """A model with these settings and the given fit."""
-        model = self.with_settings()
-        model._fitted = fitted
-        return model
-
-    def restored(self, archive: Archive) -> Self:
-        return self.holding(storage.restore(archive, self._restore))
+def checked_ranker(ranker: Any) -> Ranker | str | None:
+    """An unfitted ranker of its own, or "auto", or `None`."""
+    if ranker is None or is_auto(ranker):
+        return ranker
+    chosen = from_spec(ranker, RANKERS, "The ranker") if isinstance(ranker, str) else ranker
+    if not isinstance(chosen, Ranker):
+        refuse("ranker", "a ranker, its spec, 'auto' or None", ranker)
+    return chosen.with_settings()
 
 
 def _on_cluster(module: str) -> Any:

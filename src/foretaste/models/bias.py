@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from foretaste.checks import check_choice, check_number, check_whole, is_auto
-from foretaste.data.ratings import Ratings
+from foretaste.data.training import TrainingData
+from foretaste.fitted.archive import Archive
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.priors import Penalty, RidgePrior
 from foretaste.fitted.scorer import ITEMS, USERS
-from foretaste.fitted.state import Fitted
 from foretaste.kernels.biases import bias_terms, move_biases, recentre
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
@@ -46,13 +46,16 @@ class Bias(Model):
         check_choice("solver", self.solver, ("als", "gd"))
         check_whole("iterations", self.iterations, 1, auto=True)
 
-    def _fit(self, ratings: Ratings) -> Fitted:
-        training = LocalTraining(ratings.by_user, ratings.n_items)
-        form, learned = self.learn(training)
-        return Fitted.of(ratings, form, learned, training.counts[ITEMS])
+    def learn(self, data: TrainingData) -> FactorScorer:
+        scorer, facts = self.solve(LocalTraining.of(data.ratings))
+        data.facts.update(facts)
+        return scorer
 
-    def learn(self, training: Training) -> tuple[FactorScorer, dict[str, Any]]:
-        """Fit on row numbers. Returns the form, and what to keep about the fit."""
+    def restore(self, archive: Archive, data: TrainingData) -> FactorScorer:
+        return FactorScorer.restore(archive, data.shape, RidgePrior.restore)
+
+    def solve(self, training: Training) -> tuple[FactorScorer, dict[str, Any]]:
+        """Fit on ratings here or on a cluster. Returns the scorer, and facts about the fit."""
         if is_auto(self.regularization):
             penalties = estimate_penalties(training)
         else:

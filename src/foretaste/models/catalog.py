@@ -1,34 +1,50 @@
-"""Models by name: from a shell spec, or from a file."""
+"""Models and rankers by name: from a shell spec, or from a file."""
 
+from collections.abc import Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from foretaste.checks import check_choice
-from foretaste.errors import ForetasteError
-from foretaste.fitted.archive import Archive, Damaged, PathLike
-
-if TYPE_CHECKING:
-    from foretaste.models.base import Model
+from foretaste.errors import ForetasteError, quoted
+from foretaste.fitted.archive import Archive, Damaged, PathLike, require
+from foretaste.settings import OWN_CLASSES
 
 MODELS = {
-    "mean": "mean.Mean",
-    "bias": "bias.Bias",
-    "item-knn": "knn.model.ItemKNN",
-    "user-knn": "knn.model.UserKNN",
-    "svd": "factors.svd.TruncatedSVD",
-    "factors": "factors.model.LatentFactors",
-    "bayes": "bayes.BayesianFactors",
+    "mean": "models.mean.Mean",
+    "bias": "models.bias.Bias",
+    "item-knn": "models.knn.model.ItemKNN",
+    "user-knn": "models.knn.model.UserKNN",
+    "svd": "models.factors.svd.TruncatedSVD",
+    "factors": "models.factors.model.LatentFactors",
+    "bayes": "models.bayes.BayesianFactors",
 }
+RANKERS = {
+    "pure-svd": "rankers.pure_svd.PureSVD",
+}
+DEFAULT_RANKER = "pure-svd"
+EVERY = MODELS | RANKERS
+PLUGINS = "foretaste.models"  # the group of entry points under which packages offer their own
 
 
-def model_class(name: str) -> type["Model"]:
-    check_choice("The model", name, MODELS)
-    module, kind = MODELS[name].rsplit(".", 1)
-    return getattr(import_module(f"foretaste.models.{module}"), kind)
+def model_class(name: str, among: Mapping[str, str] = EVERY, what: str = "The model") -> Any:
+    """A built-in class, or one that the program has defined, or an installed package offers."""
+    if name not in EVERY and (own := _own_class(name)):
+        return own
+    check_choice(what, name, among)
+    module, kind = among[name].rsplit(".", 1)
+    return getattr(import_module(f"foretaste.{module}"), kind)
 
 
-def from_spec(spec: str) -> "Model":
-    """The model for a shell name with optional settings, as in `item-knn:k=20,centering=mean`."""
+def _own_class(name: str) -> Any:
+    if name in OWN_CLASSES:
+        return OWN_CLASSES[name]
+    from importlib.metadata import entry_points
+
+    return next((point.load() for point in entry_points(group=PLUGINS, name=name)), None)
+
+
+def from_spec(spec: str, among: Mapping[str, str] = EVERY, what: str = "The model") -> Any:
+    """The model or ranker for a shell name with any settings, as in `item-knn:k=20`."""
     name, _, rest = spec.partition(":")
     settings = {}
     for setting in filter(str.strip, rest.split(",")):
@@ -36,7 +52,7 @@ def from_spec(spec: str) -> "Model":
         if not equals:
             raise ForetasteError(f"Write each setting in {spec!r} as name=value, not {setting!r}.")
         settings[key.strip().replace("-", "_")] = _value(value.strip())
-    return model_class(name.strip())(**settings)
+    return model_class(name.strip(), among, what)(**settings)
 
 
 def _value(text: str) -> Any:
@@ -48,16 +64,35 @@ def _value(text: str) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def load(path: PathLike) -> "Model":
-    """Read a model that `save` wrote. No code in the file is run."""
+def load(path: PathLike) -> Any:
+    """Read a model or a ranker that `save` wrote. No code in the file is run."""
+    from foretaste.fitted.migration import migrate
+    from foretaste.fitted.storage import restore
+    from foretaste.rankers.base import Ranker
+
     try:
-        archive = Archive.read(path)
-        try:
-            model = model_class(archive.fact("model", str))(**archive.fact("settings", dict))
-        except (ForetasteError, TypeError) as error:
-            raise Damaged(str(error).rstrip(".")) from error
-        return model.restored(archive)
+        migrate(archive := Archive.read(path))
+        model, ranker = _stored(archive, "model", "settings", path), None
+        if is_ranker := isinstance(model, Ranker):
+            ranker = model
+        elif "ranker" in archive:
+            ranker = _stored(archive, "ranker", "ranker_settings", path)
+            require(isinstance(ranker, Ranker), "its ranker is no ranker")
+        return model.holding(restore(archive, None if is_ranker else model, ranker))
     except (Damaged, OverflowError) as error:
         raise ForetasteError(
             f"{path} is damaged: {error}. Use another copy, or fit the model again."
         ) from error
+
+
+def _stored(archive: Archive, key: str, settings_key: str, path: PathLike) -> Any:
+    name = archive.fact(key, str)
+    if name not in EVERY and not _own_class(name):
+        raise ForetasteError(
+            f"{path} holds the {key} {quoted(name)}, which is not one of foretaste's own. "
+            "Import its class first, or install the package that has it."
+        )
+    try:
+        return model_class(name)(**archive.fact(settings_key, dict))
+    except (ForetasteError, TypeError) as error:
+        raise Damaged(str(error).rstrip(".")) from error

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foretaste.data.ratings import Ratings
+from foretaste.data.training import TrainingData
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.priors import FixedPrior
-from foretaste.fitted.state import Fitted
-from foretaste.kernels.csr import CSR
 from foretaste.models.base import Model
 
 
@@ -19,13 +17,12 @@ class Mean(Model):
 
     name = "mean"
 
-    def _fit(self, ratings: Ratings) -> Fitted:
+    def learn(self, data: TrainingData) -> FactorScorer:
+        assert data.ratings.ratings is not None
         users, items = (
-            Side.from_rows(np.empty((n, 0)), np.zeros(n), FixedPrior())
-            for n in (ratings.n_users, ratings.n_items)
+            Side.from_rows(np.empty((n, 0)), np.zeros(n), FixedPrior()) for n in data.shape
         )
-        mean = float(ratings.by_user.data.mean(dtype=np.float64))
-        return Fitted.of(ratings, FactorScorer(mean, 1.0, (users, items)))
+        return FactorScorer(float(data.ratings.ratings.mean(dtype=np.float64)), 1.0, (users, items))
 
-    def _restore(self, archive: Archive, shape: tuple[int, int], _: CSR | None) -> FactorScorer:
-        return FactorScorer.restore(archive, shape, FixedPrior.restore)
+    def restore(self, archive: Archive, data: TrainingData) -> FactorScorer:
+        return FactorScorer.restore(archive, data.shape, FixedPrior.restore)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from foretaste.data.interactions import Interactions
 from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.conjugate import improve_rows
 from foretaste.kernels.csr import CSR, transpose
@@ -78,6 +79,10 @@ class LocalTraining(Training):
         self.counts = ratings.counts, item_counts
         self.sums = user_sums / self.spread, item_sums / self.spread
         self.squares = squares / self.spread**2
+
+    @classmethod
+    def of(cls, ratings: Interactions, centre: float | None = None) -> "LocalTraining":
+        return cls(ratings.csr(ratings.ratings), ratings.n_items, centre)
 
     @cached_property
     def by_user(self) -> CSR:

@@ -1,24 +1,20 @@
 """A model as plain Parquet tables, with the SQL that predicts from them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from foretaste.data.training import ITEMS, SIDE_NAMES, USERS
 from foretaste.errors import ForetasteError
 from foretaste.files import replacing
 from foretaste.fitted.archive import PathLike
-from foretaste.fitted.results import Picks, Table, to_frame
-from foretaste.fitted.scorer import ITEMS, USERS
-from foretaste.fitted.state import SIDE_NAMES, Fitted
+from foretaste.fitted.results import Columns, Picks, to_frame
+from foretaste.fitted.sql import ExportTable, Sql
+from foretaste.fitted.state import Fitted
 from foretaste.io.writing import write_table
-from foretaste.kernels.similarity import similarity_rows
-from foretaste.models.knn.scorer import KNNScorer
-from foretaste.progress import track
-
-SIMILARITIES_AT_ONCE = 4_000_000
-MOST_COMPARED = 100_000
+from foretaste.kernels.jit import Array
 
 QUERY = """\
 -- Predicts a rating for each row of a table pairs("user", item) that you supply.
@@ -27,62 +23,31 @@ QUERY = """\
 WITH known AS (
   SELECT p."user", p.item, u."user" AS known_user, i.item AS known_item
   FROM pairs p LEFT JOIN users u ON u."user" = p."user" LEFT JOIN items i ON i.item = p.item
-),{neighbours} scores AS (
-  SELECT p."user", p.item, m.low, m.high,
-    {score} AS score
-  FROM known p
-  JOIN users u ON u."user" IS NOT DISTINCT FROM p.known_user
-  JOIN items i ON i.item IS NOT DISTINCT FROM p.known_item{join}
-  CROSS JOIN model m
-)
+),{stages}
 SELECT "user", item,
   CASE WHEN score < low THEN low WHEN score > high THEN high ELSE score END AS prediction
-FROM scores
+FROM {last}
 """
 
-NEIGHBOURS = """ ranked AS (
-  SELECT p."user", p.item, s.similarity, v.vote, ROW_NUMBER() OVER (
-    PARTITION BY p."user", p.item ORDER BY COALESCE(s.similarity, 0) DESC, v.{target}
-  ) AS place
-  FROM (SELECT DISTINCT "user", item FROM pairs) p
-  JOIN votes v ON v.{asker} = p.{asker} AND v.{target} <> p.{target}
-  LEFT JOIN neighbors s ON s.{target} = p.{target} AND s.neighbor = v.{target}
-), voted AS (
-  SELECT "user", item, SUM(similarity * vote) / SUM(ABS(similarity)) AS vote
-  FROM ranked WHERE place <= {k} GROUP BY "user", item
-),"""
+# The scorer gives one stage. A likelihood with a link gives another, which reads the first.
+STAGE = """{steps} {name} AS (
+  SELECT p."user", p.item, p.known_user, p.known_item, m.low, m.high,
+    {expression} AS score
+  FROM {source} p
+  JOIN users u ON u."user" IS NOT DISTINCT FROM p.known_user
+  JOIN items i ON i.item IS NOT DISTINCT FROM p.known_item{joins}
+  CROSS JOIN model m
+)"""
 
 
 def export(fitted: Fitted, folder: PathLike) -> None:
-    form, scorer = fitted.scorer.form, fitted.scorer
-    low, high = fitted.scale
-    sides = [_side_table(fitted, side) for side in (USERS, ITEMS)]
-    tables: dict[str, pl.DataFrame | Iterable[pl.DataFrame]] = {}
-    terms = ["m.mean + u.bias + i.bias", *(f"u.f{f} * i.f{f}" for f in range(form.factors))]
-    # Nested in groups, since databases limit the depth of an expression.
-    groups = [" + ".join(terms[first : first + 4]) for first in range(0, len(terms), 4)]
-    score, neighbours, join = "(" + ")\n    + (".join(groups) + ")", "", ""
-    if isinstance(scorer, KNNScorer):
-        rules, names = scorer.rules, ('"user"', "item")
-        if scorer.comparison.n > MOST_COMPARED:
-            raise ForetasteError(
-                f"The similarities of {scorer.comparison.n:,} {SIDE_NAMES[rules.side]}s are too "
-                f"many to export; the limit is {MOST_COMPARED:,}. Export a factor model instead."
-            )
-        sides[rules.side] = sides[rules.side].with_columns(mean=np.append(scorer.means, form.mean))
-        tables = {"neighbors": _neighbours(fitted, scorer), "votes": _votes(fitted, scorer)}
-        centre = {"none": "0", "mean": f"{'ui'[rules.side]}.mean", "baseline": score}[
-            rules.centering
-        ]
-        score = f"COALESCE({centre} + n.vote, {score})"
-        neighbours = NEIGHBOURS.format(
-            target=names[rules.side], asker=names[1 - rules.side], k=rules.k
-        )
-        join = '\n  LEFT JOIN voted n ON n."user" = p."user" AND n.item = p.item'
-    tables |= {"users": sides[USERS], "items": sides[ITEMS]}
-    tables["model"] = pl.DataFrame(
-        {"mean": [form.mean], "low": [float(low)], "high": [float(high)]}
-    )
+    tables, query = _rating_model(fitted) if fitted.rating_model else ({}, None)
+    if (ranking := fitted.ranking) is not None:
+        prefix = "ranker_" if fitted.rating_model else ""
+        own = ranking.tables(fitted.ranker_data())
+        tables |= {prefix + name: _with_ids(fitted, table) for name, table in own.items()}
+    if not tables:
+        raise ForetasteError("This ranker has no tables to export.")
     target = Path(folder).expanduser()
     try:
         target.mkdir(parents=True, exist_ok=True)
@@ -90,42 +55,60 @@ def export(fitted: Fitted, folder: PathLike) -> None:
         raise ForetasteError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     for name, table in tables.items():
         write_table(table, target / f"{name}.parquet")
-    with replacing(target / "predict.sql") as draft:
-        draft.write_text(QUERY.format(neighbours=neighbours, score=score, join=join))
+    if query is not None:
+        with replacing(target / "predict.sql") as draft:
+            draft.write_text(query)
 
 
-def _side_table(fitted: Fitted, side: int) -> pl.DataFrame:
-    form, rows = fitted.scorer.form, np.arange(len(fitted.ids[side]))
-    ids: Table = {SIDE_NAMES[side]: Picks(fitted.ids[side], rows)}
-    named = to_frame(ids | fitted.label_column(side, rows))
-    factors = [pl.Series(f"f{f}", column) for f, column in enumerate(form.vectors(side).T)]
-    ended = [column.extend_constant(None, 1) for column in named]
-    return pl.DataFrame([*ended, pl.Series("bias", form.bias(side)), *factors])
+def _rating_model(fitted: Fitted) -> tuple[dict[str, ExportTable], str]:
+    scorer, (low, high) = fitted.scorer, fitted.scale
+    stages = {"scores": scorer.sql(fitted.data.shape)}
+    if link := scorer.likelihood and scorer.likelihood.sql():
+        stages["expected"] = link
+    tables, constants = dict[str, ExportTable](), dict[str, float]()
+    columns = dict[str, Array](), dict[str, Array]()
+    for stage in stages.values():
+        tables |= {name: _with_ids(fitted, table) for name, table in stage.tables.items()}
+        constants |= stage.constants
+        for side in USERS, ITEMS:
+            columns[side].update(stage.columns[side])
+    tables["users"], tables["items"] = (_side_table(fitted, s, columns[s]) for s in (USERS, ITEMS))
+    tables["model"] = pl.DataFrame([constants | {"low": low, "high": high}])
+    return tables, _query(stages)
 
 
-def _votes(fitted: Fitted, scorer: KNNScorer) -> pl.DataFrame:
-    votes, side = scorer.ballot.votes, scorer.rules.side
-    return pl.DataFrame(
-        [
-            fitted.ids[1 - side].series(SIDE_NAMES[1 - side], votes.owners()),
-            fitted.ids[side].series(SIDE_NAMES[side], votes.indices),
-            pl.Series("vote", votes.data.astype(np.float64)),
-        ]
-    )
-
-
-def _neighbours(fitted: Fitted, scorer: KNNScorer) -> Iterator[pl.DataFrame]:
-    n, side = scorer.comparison.n, scorer.rules.side
-    size = max(SIMILARITIES_AT_ONCE // n, 1)
-    for first in track(range(0, n, size), "Exporting neighbours"):
-        targets = np.arange(first, min(first + size, n), dtype=np.int32)
-        rows = scorer.cleaned(similarity_rows(scorer.comparison, targets))
-        rows[targets - first, targets] = 0
-        places, neighbours = np.nonzero(rows != 0 if scorer.ballot.negatives else rows > 0)
-        yield pl.DataFrame(
-            [
-                fitted.ids[side].series(SIDE_NAMES[side], targets[places]),
-                fitted.ids[side].series("neighbor", neighbours),
-                pl.Series("similarity", rows[places, neighbours].astype(np.float64)),
-            ]
+def _query(stages: dict[str, Sql]) -> str:
+    texts = [
+        STAGE.format(
+            name=name,
+            source=source,
+            steps=stage.steps,
+            expression=stage.expression,
+            joins=stage.joins and f"\n  {stage.joins}",
         )
+        for source, (name, stage) in zip(["known", *stages], stages.items(), strict=False)
+    ]
+    return QUERY.format(stages=",".join(texts), last=[*stages][-1])
+
+
+def _side_table(fitted: Fitted, side: int, columns: Mapping[str, Array]) -> pl.DataFrame:
+    rows = np.arange(len(fitted.ids[side]))
+    ids: Columns = {SIDE_NAMES[side]: Picks(fitted.ids[side], rows)}
+    named = to_frame(ids | fitted.label_column(side, rows))
+    ended = [column.extend_constant(None, 1) for column in named]
+    return pl.DataFrame([*ended, *(pl.Series(name, column) for name, column in columns.items())])
+
+
+def _with_ids(fitted: Fitted, table: ExportTable) -> ExportTable:
+    """Row numbers become ids. A neighbour is an item, unless the table is of users alone."""
+
+    def convert(part: pl.DataFrame) -> pl.DataFrame:
+        is_of_users = "user" in part.columns and "item" not in part.columns
+        sides = {"user": USERS, "item": ITEMS, "neighbor": USERS if is_of_users else ITEMS}
+        return part.with_columns(
+            fitted.ids[side].series(name, part[name].to_numpy())
+            for name, side in sides.items()
+            if name in part.columns
+        )
+
+    return convert(table) if isinstance(table, pl.DataFrame) else map(convert, table)

@@ -1,24 +1,25 @@
-"""From ids to clipped predictions, their basis and their intervals."""
+"""From ids to clipped predictions, their basis, their intervals and their probabilities."""
 
 import warnings
-from functools import lru_cache
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from foretaste.checks import check_share, is_number, refuse
 from foretaste.data.ids import UNKNOWN, Vocabulary, plain_id
+from foretaste.data.training import USERS
 from foretaste.errors import ForetasteError, ForetasteWarning
-from foretaste.fitted.results import Picks, Table
+from foretaste.fitted.likelihood import Likelihood
+from foretaste.fitted.predictor import expected
+from foretaste.fitted.results import Columns, Picks
 from foretaste.fitted.scorer import ITEMS, Scorer
 from foretaste.fitted.state import Fitted
 from foretaste.io.columns.times import to_seconds
-from foretaste.kernels.answers import NO_NOISE, clip, finish
+from foretaste.kernels.answers import basis_codes
 from foretaste.kernels.jit import Array
 
 BASES = "model", "unknown_user", "unknown_item", "unknown_both", "no_neighbors"
 _BASIS_NAMES = Vocabulary(np.array(BASES, object))
-_NOT_FINITE = "The model gave a prediction that is not a finite number. Refit it."
 DEFAULT_LEVEL = 0.9
 
 
@@ -61,43 +62,74 @@ def warn_of_unknown(users: Array, items: Array, stacklevel: int = 3) -> None:
         )
 
 
-def clipped(scores: Array, scale: tuple[float, float]) -> Array:
-    out = np.empty(len(scores))
-    if not clip(scores, float(scale[0]), float(scale[1]), out):
-        raise ForetasteError(_NOT_FINITE)
-    return out
-
-
 def prediction_columns(
-    fitted: Fitted, scorer: Scorer, users: Array, items: Array, times: Array | None, level: float
-) -> Table:
+    fitted: Fitted, scorer: Scorer, users: Array, items: Array, times: Array | None, coverage: float
+) -> Columns:
     """`prediction` and `basis`, then `low` and `high` if the model has intervals."""
-    scores, without_neighbours = scorer.score(users, items, times)
-    noise, (low, high) = scorer.noise_model, fitted.scale
-    reach = 0.0 if noise is None else _normal_reach(level)
-    values, codes, finite = finish(
-        users, items, scores, tuple(noise or NO_NOISE), reach, float(low), float(high)
-    )
-    if not finite:
-        raise ForetasteError(_NOT_FINITE)
+    scores, without_neighbours = scorer.score_at(users, items, times)
+    clipped, codes = fitted.predictor.clipped, basis_codes(users, items)
     if len(without_neighbours):
-        codes[without_neighbours] = 4
-    columns: Table = {"prediction": values[0], "basis": Picks(_BASIS_NAMES, codes)}
-    return columns if noise is None else columns | {"low": values[1], "high": values[2]}
+        codes[without_neighbours] = BASES.index("no_neighbors")
+    if (unrated := fitted.unrated) is not None:
+        is_own = scorer is fitted.scorer  # a newcomer's row is not one of the model's
+        fallbacks = (unrated[USERS][users] if is_own else users < 0) + 2 * unrated[ITEMS][items]
+        codes = np.where(fallbacks, fallbacks, codes)
+    prediction = clipped(expected(scorer, users, items, scores))
+    columns: Columns = {"prediction": prediction, "basis": Picks(_BASIS_NAMES, codes)}
+    if (likelihood := scorer.likelihood) is not None:
+        bounds = clipped(likelihood.interval(users, items, scores, coverage).ravel())
+        columns["low"], columns["high"] = bounds[: len(users)], bounds[len(users) :]
+    return columns
 
 
 def pair_columns(
-    fitted: Fitted, scorer: Scorer, users: Array, item_ids: Any, times: Array | None, level: float
-) -> Table:
+    fitted: Fitted,
+    scorer: Scorer,
+    users: Array,
+    item_ids: Any,
+    times: Array | None,
+    coverage: float,
+) -> Columns:
     """All of `predict_frame`'s columns after the user and the item."""
+    check_share("level", coverage)
     items, labels = fitted.ids[ITEMS].rows(item_ids), fitted.labels[ITEMS]
-    columns = prediction_columns(fitted, scorer, users, items, times, level)
+    columns = prediction_columns(fitted, scorer, users, items, times, coverage)
     return columns if labels is None else columns | {"label": labels.picks(item_ids)}
 
 
-@lru_cache(16)
-def _normal_reach(level: float) -> float:
-    return -NormalDist().inv_cdf((1 - level) / 2)
+def chances_at_least(
+    fitted: Fitted, scorer: Scorer, users: Array, items: Array, times: Array | None, rating: float
+) -> Array:
+    likelihood, (low, high) = _likelihood(scorer), fitted.scale
+    if not is_number(rating):
+        refuse("at_least", "a number", rating)
+    if not low < rating <= high:
+        return np.full(len(users), float(rating <= low))
+    return likelihood.at_least(users, items, scorer.score_at(users, items, times)[0], rating)
+
+
+def distribution_columns(
+    fitted: Fitted, scorer: Scorer, users: Array, item_ids: Any, times: Array | None
+) -> tuple[Array, Columns]:
+    """`distribution`'s columns after the user and the item, and the pair that each row is about."""
+    likelihood, items = _likelihood(scorer), fitted.ids[ITEMS].rows(item_ids)
+    if not len(levels := likelihood.levels):
+        raise ForetasteError(
+            "These ratings lie on a continuous scale, so no single value has a chance. "
+            "Ask for the probability of at least some rating, or for an interval."
+        )
+    chances = likelihood.distribution(users, items, scorer.score_at(users, items, times)[0])
+    pairs = np.arange(len(users)).repeat(len(levels))
+    columns: Columns = {"rating": np.tile(levels, len(users)), "probability": chances.ravel()}
+    if (labels := fitted.labels[ITEMS]) is not None:
+        columns["label"] = labels.picks(item_ids).take(pairs)
+    return pairs, columns
+
+
+def _likelihood(scorer: Scorer) -> Likelihood:
+    if scorer.likelihood is None:
+        raise ForetasteError("This model has no uncertainty; BayesianFactors has.")
+    return scorer.likelihood
 
 
 def id_column(fitted: Fitted, side: int, ids: Any, rows: Array) -> Picks:

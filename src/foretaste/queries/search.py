@@ -1,8 +1,7 @@
 """Items named by their titles, as people type them."""
 
 import re
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -10,20 +9,22 @@ import polars as pl
 from foretaste.checks import check_whole
 from foretaste.data.ids import UNKNOWN
 from foretaste.errors import ForetasteError
-from foretaste.fitted.results import Picks, Table
+from foretaste.fitted.results import Columns, Picks
 from foretaste.fitted.scorer import ITEMS
 from foretaste.fitted.state import Fitted
 from foretaste.kernels.jit import Array
 
-if TYPE_CHECKING:
-    from foretaste.models.base import Model
-
 MOST_CANDIDATES = 8
 
-_INDEXES: WeakKeyDictionary[Fitted, pl.DataFrame] = WeakKeyDictionary()
+
+class HasFit(Protocol):
+    """A fitted model or ranker."""
+
+    @property
+    def fitted(self) -> Fitted: ...
 
 
-def find_item(model: "Model", text: str, *, partial: bool = True) -> Any:
+def find_item(model: HasFit, text: str, *, partial: bool = True) -> Any:
     """The id of the item with this id, or else this title, or else a title that contains it.
 
     Text that names no item comes back as it is, and text that could name several is an error.
@@ -44,7 +45,7 @@ def find_item(model: "Model", text: str, *, partial: bool = True) -> Any:
     return matches["item"][0]
 
 
-def find_items(model: "Model", items: pl.Series) -> pl.Series:
+def find_items(model: HasFit, items: pl.Series) -> pl.Series:
     """A column of ids in which whole titles are replaced by their ids."""
     if items.dtype != pl.String:
         return items
@@ -64,7 +65,7 @@ def find_items(model: "Model", items: pl.Series) -> pl.Series:
     return items.replace(ids) if ids else items
 
 
-def search(model: "Model", text: str, n: int = 10) -> Table:
+def search_titles(model: HasFit, text: str, n: int = 10) -> Columns:
     """The item and any label of up to `n` items of the model whose titles match.
 
     An item with this very id comes first, then whole titles, then the most rated.
@@ -77,7 +78,7 @@ def search(model: "Model", text: str, n: int = 10) -> Table:
     return item_table(fitted, best)
 
 
-def item_table(fitted: Fitted, rows: Array) -> Table:
+def item_table(fitted: Fitted, rows: Array) -> Columns:
     return {"item": Picks(fitted.ids[ITEMS], rows), **fitted.label_column(ITEMS, rows)}
 
 
@@ -112,7 +113,7 @@ def _words(text: pl.Expr) -> pl.Expr:
 
 def _index(fitted: Fitted) -> pl.DataFrame:
     """Every title with its keys, the most rated first."""
-    if fitted not in _INDEXES:
+    if "titles" not in fitted.cache:
         labels, known = fitted.labels[ITEMS], fitted.ids[ITEMS]
         ids = (labels.ids if labels else known).series("item")
         titles = labels.for_ids(ids) if labels else ids.cast(pl.String).alias("label")
@@ -121,8 +122,8 @@ def _index(fitted: Fitted) -> pl.DataFrame:
         # Ids serve as titles only if they are made of words: `i1` is no short form of `i10`.
         if labels is None and titles.str.contains(" ").sum() < len(titles) / 4:
             index = index.clear()
-        _INDEXES[fitted] = index.with_columns(**_keys(pl.col("label")))
-    return _INDEXES[fitted]
+        fitted.cache["titles"] = index.with_columns(**_keys(pl.col("label")))
+    return fitted.cache["titles"]
 
 
 def _matches(index: pl.DataFrame, text: str) -> tuple[pl.DataFrame, int]:

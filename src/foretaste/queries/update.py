@@ -1,112 +1,156 @@
-"""New models from old ones: with more ratings, or with some users and items gone."""
+"""New models from old ones: with more ratings and events, or with some users and items gone."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from foretaste.data.ids import UNKNOWN, Ids
+from foretaste.data.attributes import Attributes
+from foretaste.data.ids import UNKNOWN
+from foretaste.data.interactions import Interactions
+from foretaste.data.merging import with_more_events, with_newer_ratings
 from foretaste.data.ratings import Ratings
-from foretaste.data.renumbering import renumbered
+from foretaste.data.training import ITEMS, USERS, TrainingData, inverse
 from foretaste.errors import ForetasteError
-from foretaste.fitted.scorer import ITEMS, USERS, Revision
+from foretaste.fitted.predictor import Predictor
+from foretaste.fitted.scorer import Revision
 from foretaste.fitted.state import Fitted
-from foretaste.kernels.csr import CSR, count_keys, indptr_from
+from foretaste.kernels.entries import locate
 from foretaste.kernels.jit import Array
 from foretaste.queries.predict import is_one
 
+# The ranker is learned again once this share of the interactions has come since it last was.
+# Until then it reads the new entries in each user's history, and that takes no time.
+MOST_UNRANKED = 0.01
 
-def updated(fitted: Fitted, new: Ratings) -> Fitted:
-    old = Ratings(*fitted.ids, fitted.held_ratings("Updating"), fitted.scale)
-    if len(old) == 0:
+
+def updated(fitted: Fitted, new: TrainingData) -> Fitted:
+    old = fitted.held("Updating")
+    if not len(old.ratings) + len(old.events):
         raise ForetasteError(
             "This model was made from vectors, and lacks the ratings behind them that an update "
             "builds on. Use for_user, or fit a model."
         )
-    (low, high), values = fitted.scale, new.by_user.data
-    if not low <= values.min() <= values.max() <= high:
-        raise ForetasteError(
-            f"The new ratings run from {values.min():g} to {values.max():g}, and the model's scale "
-            f"is {low:g} to {high:g}. To change the scale, fit a new model."
-        )
-    ids = old.users.union(new.users), old.items.union(new.items)
-    before, added = renumbered(old, *ids).by_user, renumbered(new, *ids).by_user
-    after = _merged(before, added, len(ids[ITEMS]))
-    sources = _sources(old.users, ids[USERS]), _sources(old.items, ids[ITEMS])
-    touched = np.flatnonzero(added.counts), np.unique(added.indices).astype(np.int64)
-    return replace(
-        fitted,
-        ids=ids,
-        scorer=fitted.scorer.revised(Revision(sources, touched, before, after)),
-        counts=(after.counts, count_keys(after.indices, len(ids[ITEMS]))),
-        ratings=after,
-        built_relevance=None,
+    _check_scale(new.ratings, old.scale)
+    before, old_rows, new_rows = old.joined(new.ids)
+    added = new.renumbered(before.ids, new_rows)
+    after = replace(
+        before,
+        ratings=with_newer_ratings(before.ratings, added.ratings),
+        events=with_more_events(before.events, added.events),
+        scale=old.scale or new.scale,
     )
+    users, items = (np.flatnonzero(counts) for counts in added.counts.interactions)
+    sources = (
+        inverse(old_rows[USERS], after.shape[USERS]),
+        inverse(old_rows[ITEMS], after.shape[ITEMS]),
+    )
+    unranked = fitted.unranked + len(added.interactions)
+    is_small = unranked <= MOST_UNRANKED * (len(after.ratings) + len(after.events))
+    revision = Revision(sources, (users, items), before, after)
+    return _revised(fitted, revision, unranked if is_small else None)
+
+
+def outdated(fitted: Fitted, ratings: Ratings) -> int:
+    """How many of these ratings an update leaves out, since the model has a later one."""
+    held, rows = fitted.data.ratings, ratings.by_user
+    if held.times is None or ratings.times is None:
+        return 0
+    users = fitted.ids[USERS].rows(ratings.users.values).repeat(rows.counts)
+    items = fitted.ids[ITEMS].rows(ratings.items.values)[rows.indices]
+    known = (users != UNKNOWN) & (items != UNKNOWN)
+    pairs = users[known].view(np.uint32), items[known].view(np.uint32)
+    places, found = locate(held.indptr, held.indices, *pairs)
+    return int((held.times[places[found]] > ratings.times[known][found]).sum())
 
 
 def forgotten(fitted: Fitted, users: Any, items: Any) -> Fitted:
+    """The ids that remain are those that a fit without the forgotten ones would have.
+
+    An id that loses every entry stays, as an unrated one, only if it has attributes or a label.
+    """
     named = [[] if ids is None else [ids] if is_one(ids) else list(ids) for ids in (users, items)]
     gone = [_marked(fitted, side, ids) for side, ids in enumerate(named)]
-    ratings, counts = fitted.ratings, fitted.counts
-    if ratings is not None:
-        whole = Ratings(*fitted.ids, ratings, fitted.scale)
-        rest = whole.where(~(np.repeat(gone[USERS], counts[USERS]) | gone[ITEMS][ratings.indices]))
-        counts = rest.by_user.counts, rest.item_counts
+    old = fitted.data
+    user_table, item_table = (
+        _without_ids(table, ids) for table, ids in zip(old.attributes, named, strict=True)
+    )
+    ratings, events = (
+        each.where(~(np.repeat(gone[USERS], each.counts) | gone[ITEMS][each.indices]))
+        for each in (old.ratings, old.events)
+    )
+    rest = replace(old, ratings=ratings, events=events, attributes=(user_table, item_table))
+    return _without(fitted, rest, gone)
+
+
+def _without(fitted: Fitted, rest: TrainingData, gone: list[Array]) -> Fitted:
+    """`rest` is the model's data less some entries, and `gone` marks the rows that must go."""
+    old, kept, described = fitted.data, [], []
+    for side, table in enumerate(rest.attributes):
+        emptied = (rest.counts.interactions[side] == 0) & (fitted.counts[side] > 0) & ~gone[side]
+        stays = emptied & (table is not None and table.ids.rows(old.ids[side].values) != UNKNOWN)
+        # Beside all the ids that never had an entry, those that lost theirs do not stand out.
+        described.append(table.ids if table is not None and stays.any() else None)
+        kept.append(stays | ~(gone[side] | emptied))
+    is_left = len(rest.ratings) or not (fitted.rating_model and len(old.ratings))
+    has_entries = len(rest.interactions) or not len(old.interactions)
+    if not (kept[USERS].any() and kept[ITEMS].any() and is_left and has_entries):
+        what = "rating" if fitted.rating_model else "event"
+        raise ForetasteError(f"That would forget every {what}, which leaves no model.")
+    user_rows, item_rows = (np.where(mask, np.cumsum(mask) - 1, UNKNOWN) for mask in kept)
+    ids = old.ids[USERS].take(kept[USERS]), old.ids[ITEMS].take(kept[ITEMS])
+    after, moved, _ = rest.renumbered(ids, (user_rows, item_rows)).joined(
+        (described[0], described[1])
+    )
+    sources = []
+    for side, mask in enumerate(kept):
         # A row that loses every rating would be nothing but a record of the forgotten ones.
-        emptied = [(now == 0) & (was > 0) for now, was in zip(counts, fitted.counts, strict=True)]
-    else:
-        emptied = gone
-    kept = ~(gone[USERS] | emptied[USERS]), ~(gone[ITEMS] | emptied[ITEMS])
-    if not (kept[USERS].any() and kept[ITEMS].any()):
-        raise ForetasteError("That would forget every rating, which leaves no model.")
-    ids = fitted.ids[USERS].take(kept[USERS]), fitted.ids[ITEMS].take(kept[ITEMS])
-    sources = np.flatnonzero(kept[USERS]), np.flatnonzero(kept[ITEMS])
-    relevance = None
-    if ratings is not None:
-        ratings = renumbered(rest, *ids).by_user
-    elif fitted.built_relevance is not None:
-        relevance = fitted.built_relevance.take(sources[ITEMS])
-    user_labels, item_labels = (
-        labels and labels.without(ids) for labels, ids in zip(fitted.labels, named, strict=True)
-    )
+        is_stale = (rest.counts.ratings[side] == 0) & (old.counts.ratings[side] > 0)
+        sources.append(np.full(after.shape[side], UNKNOWN))
+        sources[side][moved[side]] = np.where(is_stale, UNKNOWN, np.arange(len(mask)))[mask]
     nothing = np.empty(0, np.int64)
-    return replace(
-        fitted,
-        ids=ids,
-        scorer=fitted.scorer.revised(Revision(sources, (nothing, nothing), ratings, ratings)),
-        counts=(counts[USERS][kept[USERS]], counts[ITEMS][kept[ITEMS]]),
-        ratings=ratings,
-        labels=(user_labels, item_labels),
-        built_relevance=relevance,
-    )
+    revision = Revision((sources[USERS], sources[ITEMS]), (nothing, nothing), after, after, True)
+    return _revised(fitted, revision, None if after.is_held else fitted.unranked)
+
+
+def _revised(fitted: Fitted, revision: Revision, unranked: int | None) -> Fitted:
+    """With `None` for `unranked`, the ranker is learned again when it is next needed."""
+    data, model = revision.after, fitted.rating_model
+    if model is not None:
+        scorer = model.scorer.revised(revision) or model.refit(data)
+        model = Predictor(model.model, scorer, data, None if unranked is None else model.high)
+    new = Fitted(data, model, fitted.ranker, None, fitted.learned)
+    if unranked is not None and fitted.learned_ranking is not None:
+        new.learned_ranking = fitted.learned_ranking.revised(revision, new.ranker_data())
+        if new.learned_ranking is None:
+            new.held("Changing this ranker")
+        else:
+            new.unranked = unranked
+    return new
+
+
+def _without_ids(table: Attributes | None, ids: list[Any]) -> Attributes | None:
+    if table is None:
+        return None
+    kept = ~np.isin(np.arange(len(table.ids)), table.ids.rows(ids))
+    return table.take(kept) if kept.any() else None
+
+
+def _check_scale(new: Interactions, scale: tuple[float, float] | None) -> None:
+    if scale is not None and new.ratings is not None and len(new):
+        (low, high), least, most = scale, new.ratings.min(), new.ratings.max()
+        if not low <= least <= most <= high:
+            raise ForetasteError(
+                f"The new ratings run from {least:g} to {most:g}, and the model's scale "
+                f"is {low:g} to {high:g}. To change the scale, fit a new model."
+            )
 
 
 def _marked(fitted: Fitted, side: int, ids: list[Any]) -> Array:
-    """A mask of the ids' rows. An id may have no row and only a label, which is a trace too."""
-    marked, labels = np.zeros(len(fitted.ids[side]), np.bool_), fitted.labels[side]
+    """A mask of the ids' rows. An id may have no row and only attributes, which are a trace too."""
+    marked, table = np.zeros(len(fitted.ids[side]), np.bool_), fitted.data.attributes[side]
     for id in ids:
-        has_label = labels is not None and labels.ids.row(id) != UNKNOWN
-        if not has_label or fitted.ids[side].row(id) != UNKNOWN:
+        is_described = table is not None and table.ids.row(id) != UNKNOWN
+        if not is_described or fitted.ids[side].row(id) != UNKNOWN:
             marked[fitted.known_row(side, id)] = True
     return marked
-
-
-def _sources(old: Ids, new: Ids) -> Array:
-    sources = np.full(len(new), UNKNOWN, np.int64)
-    sources[new.rows(old.values)] = np.arange(len(old))
-    return sources
-
-
-def _merged(old: CSR, new: CSR, n_items: int) -> CSR:
-    """The entries of both. Where both have a pair, the new value stands."""
-    old_keys, new_keys = (rows.owners() * np.int64(n_items) + rows.indices for rows in (old, new))
-    places = np.searchsorted(old_keys, new_keys)
-    replaces = np.append(old_keys, -1)[places] == new_keys
-    values = old.data.astype(np.result_type(old.data, new.data))
-    values[places[replaces]] = new.data[replaces]
-    counts = old.counts + np.bincount(new.owners()[~replaces], minlength=old.n_rows)
-    return CSR(
-        indptr_from(counts),
-        np.insert(old.indices, places[~replaces], new.indices[~replaces]),
-        np.insert(values, places[~replaces], new.data[~replaces]),
-    )

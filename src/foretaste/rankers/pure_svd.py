@@ -1,71 +1,125 @@
-"""How likely a user is to pick an item at all, from an SVD of who rated what."""
+"""The SVD of who had what."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from foretaste.fitted.archive import Archive
-from foretaste.fitted.factor_scorer import FactorScorer
-from foretaste.kernels.answers import NO_NOISE, Noise
+from foretaste.checks import check_whole, is_auto
+from foretaste.fitted.archive import Archive, require
+from foretaste.fitted.correlation import shrunk
+from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
+from foretaste.fitted.scorer import ITEMS, Revision
+from foretaste.fitted.sql import vector_columns
 from foretaste.kernels.csr import CSR, transpose
-from foretaste.kernels.embeddings import Embeddings, Formula
+from foretaste.kernels.embeddings import Embeddings, Formula, score_pairs
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.randomized_svd import damping, leading_vectors
 from foretaste.kernels.simd import pad
 from foretaste.kernels.sums import sum_vectors
-from foretaste.kernels.top import Shelf, shelve
+from foretaste.kernels.top import InnerProductIndex, build_index, top_items
+from foretaste.rankers.base import Ranker
 
-MOST_RANK = 32
-MOST_RATINGS = 20_000_000  # beyond this, a sample of the users says the same
-SAMPLED_RESIDUALS = 50_000
-# Dividing by these powers of their counts keeps the busiest users and items from owning the SVD.
+MOST_FACTORS, USUAL_FACTORS = 1024, 32
+MOST_ENTRIES = 20_000_000  # beyond this, a sample of the users gives nearly the same vectors
+# Dividing by these powers of their counts keeps the busiest users and items from dominating.
 USER_POWER, ITEM_POWER = 0.5, 0.25
-# Popularity, at this weight, decides where a history says nothing.
-POPULARITY_WEIGHT = 0.01
-HIGH_ABOVE_MEAN = 0.0  # in standard deviations of the ratings
+POPULARITY_WEIGHT = 0.01  # small, so that popularity decides only where a history says nothing
+LEAST_SCORE = 1e-9  # a score estimates a chance, but a projection can be negative
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PureSVD(Ranker):
+    """score(u, ·) = r(u) D⁻¹ Q Q' D, plus a little popularity.
+
+    r(u) is the user's row of ones and zeros, and D holds the fourth roots of the items' counts.
+    Q has the leading right singular vectors of that matrix, with rows and columns scaled by count.
+    Cremonesi, Koren and Turrin, "Performance of recommender algorithms on top-N recommendation
+    tasks" (2010).
+
+    Args:
+        factors: The rank, or "auto" for up to 32, by the size of the data.
+    """
+
+    name = "pure-svd"
+
+    factors: int | str = "auto"
+
+    def _check(self) -> None:
+        check_whole("factors", self.factors, 1, MOST_FACTORS, auto=True)
+
+    def learn(self, data: RankerData) -> "ItemBasis":
+        by_user = data.interactions.csr()
+        if (every := -(-len(data.interactions) // MOST_ENTRIES)) > 1:
+            by_user = by_user.take(np.arange(0, by_user.n_rows, every))
+        # At full rank the SVD would only repeat what each user has had.
+        size = min(np.count_nonzero(by_user.counts), np.count_nonzero(data.item_counts))
+        usual = np.clip(0.6 * np.sqrt(size), 1, USUAL_FACTORS)
+        rank = int(usual if is_auto(self.factors) else self.factors)
+        by_item = transpose(by_user, len(data.item_counts))
+        basis = leading_vectors(by_user, by_item, rank, USER_POWER, ITEM_POWER)[0]
+        return ItemBasis(basis, data.item_counts)
+
+    def restore(self, archive: Archive, data: RankerData) -> "ItemBasis":
+        basis = archive.array("basis", f32, len(data.item_counts), None)
+        require(0 < basis.shape[1] <= MOST_FACTORS, "the ranker's basis has the wrong shape")
+        return ItemBasis(basis, data.item_counts)
 
 
 @dataclass(frozen=True, eq=False)
-class Relevance:
-    basis: Array  # (items, rank)
+class ItemBasis(FittedRanker):
+    basis: Array  # Q: (items, rank)
     counts: Array
-    high: float  # a rating from here on counts as high
-    deviation: float  # of the training residuals
 
-    @classmethod
-    def learn(
-        cls, by_user: CSR, item_counts: Array, form: FactorScorer, every: int = 1
-    ) -> "Relevance":
-        """Given `every`, only the rows of every so-manyth user are filled."""
-        if (every := every if every > 1 else -(-len(by_user.data) // MOST_RATINGS)) > 1:
-            by_user = by_user.take(np.arange(0, by_user.n_rows, every))
-        n = len(by_user.data)
-        sample = np.arange(0, n, max(n // SAMPLED_RESIDUALS, 1))
-        users = every * (np.searchsorted(by_user.indptr, sample, side="right") - 1).astype(np.int32)
-        values = by_user.data[sample].astype(np.float64)
-        residuals = values - form.score(users, by_user.indices[sample].view(np.int32))[0]
-        spread = float(values.std()) or 1.0
-        deviation = max(float(residuals.std()), spread / 4)
-        # Few users support few tastes: at full rank the SVD would only repeat what each has rated.
-        rank = int(np.clip(0.6 * np.sqrt(min(by_user.n_rows, len(item_counts))), 1, MOST_RANK))
-        by_item = transpose(by_user.with_data(by_user.indices), len(item_counts))
-        basis = leading_vectors(by_user, by_item, rank, USER_POWER, ITEM_POWER)[0]
-        return cls(basis, item_counts, float(values.mean()) + HIGH_ABOVE_MEAN * spread, deviation)
+    def scores(self, people: People) -> Array:
+        n, n_items = people.history.shape
+        persons, items = np.divmod(np.arange(n * n_items, dtype=np.int32), np.int32(n_items))
+        return self.score(people, persons, items).reshape(n, n_items)
 
-    def picks(self, history: CSR) -> Formula:
-        """The chance that the person of each row picks an item, before `FAINTEST_PICK`."""
-        tastes = sum_vectors(history, self._encoder)
+    def score(self, people: People, persons: Array, items: Array) -> Array:
+        return np.maximum(score_pairs(persons, items, self._formula(people)), LEAST_SCORE)
+
+    def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
+        persons, formula = np.arange(len(people.rows), dtype=np.int32), self._formula(people)
+        return top_items(self._index, formula, persons, excluded, eligible, n, LEAST_SCORE)
+
+    def similarities(self, item: int) -> Array:
+        lengths = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-15)
+        cosines = np.einsum("if,f->i", self.basis, self.basis[item]) / (lengths * lengths[item])
+        return shrunk(cosines.clip(-1, 1), self.counts)
+
+    def revised(self, revision: Revision, data: RankerData) -> "ItemBasis":
+        sources = revision.sources[ITEMS]
+        return ItemBasis(self.basis[sources] * (sources >= 0)[:, None], data.item_counts)
+
+    def store(self, archive: Archive) -> None:
+        is_shown = archive.with_ratings | (self.counts >= FEWEST_TO_HIDE_AMONG)
+        archive.put(basis=np.where(is_shown[:, None], self.basis, f32(0)))
+
+    def tables(self, data: RankerData) -> dict[str, pl.DataFrame]:
+        """A user's vector times an item's is the score. The last entry carries popularity."""
+        rank, tastes = self.basis.shape[1], sum_vectors(data.interactions.csr(), self._encoder)
+        vectors = {"item": np.column_stack([self._decoder.factors[:, :rank], self._decoder.bias])}
+        if len(data.interactions):
+            vectors["user"] = np.column_stack([tastes[:, :rank], np.ones(len(tastes), f32)])
+        return {
+            f"{name}s": pl.DataFrame({name: np.arange(len(rows)), **vector_columns(rows)})
+            for name, rows in vectors.items()
+        }
+
+    def facts(self) -> dict[str, Any]:
+        return {"factors": self.basis.shape[1]}
+
+    def _formula(self, people: People) -> Formula:
+        tastes = sum_vectors(people.history.csr(), self._encoder)
         return Formula(tastes, np.zeros(len(tastes), f32), *self._decoder)
 
     @cached_property
-    def shelf(self) -> Shelf:
-        return shelve(self._decoder, self.basis.shape[1], np.argsort(-self.counts, kind="stable"))
-
-    @cached_property
-    def noise_model(self) -> Noise:
-        """For models that have none of their own."""
-        return NO_NOISE._replace(spread=self.deviation)
+    def _index(self) -> InnerProductIndex:
+        order = np.argsort(-self.counts, kind="stable")
+        return build_index(self._decoder, self.basis.shape[1], order)
 
     @cached_property
     def _decoder(self) -> Embeddings:
@@ -75,14 +129,3 @@ class Relevance:
     @cached_property
     def _encoder(self) -> Array:
         return pad(self.basis * damping(self.counts, ITEM_POWER))
-
-    def take(self, items: Array) -> "Relevance":
-        return Relevance(self.basis[items], self.counts[items], self.high, self.deviation)
-
-    def store(self, archive: Archive) -> None:
-        archive.put(basis=self.basis, high=self.high, deviation=self.deviation)
-
-    @classmethod
-    def restore(cls, archive: Archive, item_counts: Array) -> "Relevance":
-        basis = archive.array("basis", f32, len(item_counts), None)
-        return cls(basis, item_counts, archive.number("high"), archive.number("deviation", 1e-300))

@@ -9,22 +9,24 @@ from fastapi import Depends, Request
 from foretaste.data.ids import UNKNOWN
 from foretaste.errors import ForetasteError
 from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.fitted.state import Audience
 from foretaste.io.columns.times import to_seconds
-from foretaste.models.base import Model
-from foretaste.queries import recommend as ranking
-from foretaste.queries import search as titles
-from foretaste.queries.predict import pair_columns
+from foretaste.queries.explain import explanation
+from foretaste.queries.predict import distribution_columns, pair_columns
+from foretaste.queries.recommend import ListRequest, audience_of, recommendations
+from foretaste.queries.search import item_table, search_titles
 from foretaste.queries.similar import most_similar
+from foretaste.recommender import Recommender
 from foretaste.server import questions
 
 Reply = dict[str, Any]
 
 
-def current_model(request: Request) -> Model:
+def current_model(request: Request) -> Recommender:
     return request.app.state.served.model
 
 
-Current = Annotated[Model, Depends(current_model)]
+Current = Annotated[Recommender, Depends(current_model)]
 
 
 def predict(model: Current, question: questions.Predict) -> Reply:
@@ -40,23 +42,28 @@ def predict(model: Current, question: questions.Predict) -> Reply:
     return {"predictions": _rows(columns, user=users, item=items)}
 
 
+def distribution(model: Current, question: questions.Distribution) -> Reply:
+    """Give the chance of each level of the scale, for each pair in order."""
+    fitted, pairs = model.fitted, question.pairs
+    users, items = [pair.user for pair in pairs], [pair.item for pair in pairs]
+    rows = fitted.ids[USERS].rows(users)
+    places, columns = distribution_columns(fitted, fitted.scorer, rows, items, _times(pairs))
+    ids = {"user": [users[at] for at in places], "item": [items[at] for at in places]}
+    return {"distribution": _rows(columns, **ids)}
+
+
 def recommend(model: Current, question: questions.Recommend) -> Reply:
-    """List the best unrated items for a user, or for someone known only by their ratings."""
+    """List the best new items for a user, or for someone known only by their ratings."""
     fitted, limits = model.fitted, (question.allow, question.deny, question.min_ratings)
-    request = ranking.Request.of(fitted, question.n, question.by, *limits)
-    if question.ratings is None:
-        audience = ranking.audience_of(fitted, [question.user], "Recommending")
-        return {"recommendations": _rows(ranking.recommendations(fitted, audience, request))}
-    table = ranking.recommendations(fitted, model.for_user(question.ratings).audience, request)
-    return {"recommendations": _rows(table), "unknown_items": _unknown(model, question.ratings)}
+    request = ListRequest.of(fitted, question.n, question.by, *limits)
+    audience, unknown = _audience(model, question, "Recommending")
+    return {"recommendations": _rows(recommendations(fitted, audience, request)), **unknown}
 
 
 def explain(model: Current, question: questions.Explain) -> Reply:
     """Split a prediction into parts that sum to it."""
-    if question.ratings is None:
-        return {"explanation": model.explain(question.user, question.item).to_dicts()}
-    table = model.for_user(question.ratings).explain(question.item)
-    return {"explanation": table.to_dicts(), "unknown_items": _unknown(model, question.ratings)}
+    audience, unknown = _audience(model, question, "Explaining")
+    return {"explanation": explanation(model.fitted, audience, question.item).to_dicts(), **unknown}
 
 
 def similar(model: Current, question: questions.Similar) -> Reply:
@@ -67,43 +74,48 @@ def similar(model: Current, question: questions.Similar) -> Reply:
 def search(model: Current, question: questions.Search) -> Reply:
     """Find items by title or id: whole matches first, then the most rated."""
     if question.text.strip():
-        return {"items": _rows(titles.search(model, question.text, question.n))}
+        return {"items": _rows(search_titles(model, question.text, question.n))}
     most_rated = np.argsort(-model.fitted.counts[ITEMS], kind="stable")[: question.n]
-    return {"items": _rows(titles.item_table(model.fitted, most_rated))}
+    return {"items": _rows(item_table(model.fitted, most_rated))}
 
 
 def ratings(model: Current, question: questions.Rated) -> Reply:
-    """List a user's own ratings, the highest first."""
+    """List a user's own ratings, the highest first, and then what they had without rating it."""
     fitted = model.fitted
-    row = fitted.known_row(USERS, question.user)
-    _, items, values = fitted.held_ratings("Listing a user's ratings").take(np.array([row]))
-    best = np.lexsort((-fitted.counts[ITEMS][items], -values))[: question.n]
-    table = titles.item_table(fitted, items[best]) | {"rating": values[best]}
-    return {"ratings": _rows(table), "count": len(values)}
+    row = np.array([fitted.known_row(USERS, question.user)])
+    history = fitted.histories(row, "Listing a user's ratings")
+    values = np.full(len(history), np.nan) if history.ratings is None else history.ratings
+    best = np.lexsort((-fitted.counts[ITEMS][history.indices], -values))[: question.n]
+    given = np.where(np.isnan(values[best]), np.array(None), values[best])
+    table = item_table(fitted, history.indices[best]) | {"rating": given}
+    return {"ratings": _rows(table), "count": len(history)}
 
 
-def summary(model: Model) -> Reply:
-    fitted = model.fitted
+def summary(model: Recommender) -> Reply:
+    fitted, data = model.fitted, model.fitted.data
     by_activity = np.argsort(fitted.counts[USERS], kind="stable")
+    n_ratings, n_events = data.sizes
     return {
         "model": model.spec,
-        "ratings": int(fitted.counts[USERS].sum()),
+        "ranker": fitted.ranker and fitted.ranker.spec,
+        "predicts": fitted.rating_model is not None,
+        "ratings": n_ratings,
+        "events": n_events,
         "users": len(model.users_),
         "items": len(model.items_),
-        "scale": model.scale_,
-        "step": _step(model),
-        "holds_ratings": fitted.ratings is not None,
+        "scale": data.scale,
+        "step": data.scale and _step(data.scale, data.ratings.ratings),
+        "holds_ratings": data.is_held,
         "example_user": str(model.users_[by_activity[len(by_activity) // 2]]),
     }
 
 
-def _step(model: Model) -> float | None:
+def _step(scale: tuple[float, float], ratings: Any) -> float | None:
     """A model without its ratings shows its step only by the ends of its scale."""
-    (low, high), held = model.scale_, model.fitted.ratings
-    sample = np.empty(0) if held is None else held.data[:: len(held.data) // 100_000 + 1]
-    values = np.append(sample, [low, high])
+    sample = ratings[:: len(ratings) // 100_000 + 1]
+    values = np.append(sample, scale)
     fitting = (step for step in (1.0, 0.5) if not (values % step).any())
-    return next(fitting, None) if len(sample) or high - low > 1 else None
+    return next(fitting, None) if len(sample) or scale[1] - scale[0] > 1 else None
 
 
 def _times(pairs: list[questions.Pair]) -> Any:
@@ -117,8 +129,14 @@ def _times(pairs: list[questions.Pair]) -> Any:
     return to_seconds(times)
 
 
-def _unknown(model: Model, ratings: Mapping[str, float]) -> list[str]:
-    return [item for item in ratings if model.fitted.ids[ITEMS].row(item) == UNKNOWN]
+def _audience(
+    model: Recommender, question: questions.AboutSomeone, purpose: str
+) -> tuple[Audience, Reply]:
+    """Whom the question is about and, for a newcomer, which of their items are unknown."""
+    if question.ratings is None:
+        return audience_of(model.fitted, [question.user], purpose), {}
+    unknown = [item for item in question.ratings if model.fitted.ids[ITEMS].row(item) == UNKNOWN]
+    return model.for_user(question.ratings).audience, {"unknown_items": unknown}
 
 
 def _rows(table: Mapping[str, Any], **first: list[Any]) -> list[Reply]:

@@ -51,10 +51,19 @@ class Predict(Question):
     )
 
 
+class Distribution(Question):
+    model_config = _example(pairs=[{"user": "ana", "item": "Alien"}])
+
+    pairs: list[Pair] = Field(max_length=MOST_ROWS, fail_fast=True)
+
+
 class AboutSomeone(Question):
     user: Id | None = Field(None, description="A user of the model.")
-    ratings: dict[str, float] | None = Field(
-        None, max_length=MOST_ENTRIES, description="Instead of a user: someone's rating by item."
+    ratings: dict[str, float | None] | None = Field(
+        None,
+        max_length=MOST_ENTRIES,
+        description="Instead of a user: someone's rating by item, latest last. Null means had, "
+        "but not rated.",
     )
 
     @model_validator(mode="after")

@@ -10,17 +10,33 @@ class Item(TypedDict):
     label: NotRequired[str | None]
 
 
+Basis = Literal["model", "unknown_user", "unknown_item", "unknown_both", "no_neighbors"]
+
+
 class Prediction(Item):
     user: str
     prediction: float
-    basis: Literal["model", "unknown_user", "unknown_item", "unknown_both", "no_neighbors"]
+    basis: Basis
     low: NotRequired[float]
     high: NotRequired[float]
 
 
-class Recommendation(Prediction):
+class Recommendation(Item):
+    """A ranker gives no prediction."""
+
+    user: str
     rank: int
     score: float
+    prediction: NotRequired[float]
+    basis: NotRequired[Basis]
+    low: NotRequired[float]
+    high: NotRequired[float]
+
+
+class Chance(Item):
+    user: str
+    rating: float
+    probability: float
 
 
 class Term(TypedDict):
@@ -37,11 +53,19 @@ class SimilarItem(Item):
 
 
 class RatedItem(Item):
-    rating: float
+    """The rating is null for an item that the user had and did not rate."""
+
+    rating: float | None
 
 
 class Predictions(TypedDict):
     predictions: list[Prediction]
+
+
+class Distribution(TypedDict):
+    """For each pair in turn, a row for each level of the scale."""
+
+    distribution: list[Chance]
 
 
 class Recommendations(TypedDict):
@@ -67,20 +91,27 @@ class FoundItems(TypedDict):
 
 
 class RatedItems(TypedDict):
-    """`count` is that of all the user's ratings."""
+    """`count` is that of all the items that the user has rated or had."""
 
     ratings: list[RatedItem]
     count: int
 
 
 class Summary(TypedDict):
-    """`step` is the gap between ratings, or null if they lie anywhere on the scale."""
+    """`step` is the gap between ratings, or null if they lie anywhere on the scale.
+
+    `predicts` is false for a ranker, which has a scale only if it learned from ratings.
+    `events` counts the pairs that have an event and no rating.
+    """
 
     model: str
+    ranker: str | None
+    predicts: bool
     ratings: int
+    events: int
     users: int
     items: int
-    scale: list[float]
+    scale: list[float] | None
     step: float | None
     holds_ratings: bool
     example_user: str

@@ -19,9 +19,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foretaste.errors import ForetasteError
-from foretaste.fitted.factor_scorer import FactorScorer
 from foretaste.fitted.scorer import ITEMS
-from foretaste.models.base import Model
+from foretaste.recommender import Recommender
 from foretaste.server.questions import MOST_BYTES, Predict, Question, Recommend
 
 SMALL_BYTES, SMALL_LIST, SMALL_CATALOGUE = 8192, 100, 20_000
@@ -60,7 +59,7 @@ class QuestionRoute(APIRoute):
             return await send({"type": "http.response.body", "body": reply})
         return await response(scope, receive, send)
 
-    async def _reply(self, model: Model, body: bytes) -> bytes:
+    async def _reply(self, model: Recommender, body: bytes) -> bytes:
         if len(body) > SMALL_BYTES:
             return await _on(_LARGE, lambda: self._answer(model, self._parse(body)))
         if _is_quick(model, question := self._parse(body)):
@@ -68,7 +67,7 @@ class QuestionRoute(APIRoute):
         lane = _LARGE if getattr(question, "n", 0) > SMALL_LIST else _USUAL
         return await _on(lane, lambda: self._answer(model, question))
 
-    def _answer(self, model: Model, question: Question) -> bytes:
+    def _answer(self, model: Recommender, question: Question) -> bytes:
         return dumps(self.endpoint(model, question))
 
     @cached_property
@@ -97,13 +96,13 @@ def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return Response(body, status, headers, media_type="application/json")
 
 
-def _is_quick(model: Model, question: Question) -> bool:
+def _is_quick(model: Recommender, question: Question) -> bool:
     fitted = model.fitted
     if type(question) is Recommend and question.ratings is None:
         is_small = question.n <= SMALL_LIST and len(fitted.counts[ITEMS]) <= SMALL_CATALOGUE
     else:
         is_small = type(question) is Predict
-    return is_small and isinstance(fitted.scorer, FactorScorer)
+    return is_small and (fitted.rating_model is None or fitted.scorer.is_quick)
 
 
 async def _on(lane: ThreadPoolExecutor, work: Callable[[], bytes]) -> bytes:

@@ -12,7 +12,7 @@ import uvicorn
 
 from foretaste.checks import check_whole
 from foretaste.errors import ForetasteError
-from foretaste.models.base import Model
+from foretaste.recommender import Recommender
 from foretaste.server.app import create_app
 from foretaste.server.connections import Connections
 from foretaste.server.guard import Access
@@ -23,7 +23,9 @@ GRACE_SECONDS = 30
 SWITCH_SECONDS = 0.0005
 
 
-def run(source: str | Model, host: str, port: int, ready: Callable[[str], None], log: Log) -> None:
+def run(
+    source: str | Recommender, host: str, port: int, ready: Callable[[str], None], log: Log
+) -> None:
     """Serve a model, or whichever is in a file, until SIGTERM or Ctrl-C. `ready` gets the URL."""
     check_whole("The port", port, 0, 65535)
     access = Access.for_host(host)

@@ -11,9 +11,8 @@ from time import monotonic
 from typing import Any, Self
 
 from foretaste.errors import ForetasteError, ForetasteWarning
-from foretaste.models.base import Model
 from foretaste.models.catalog import load
-from foretaste.models.knn.scorer import KNNScorer
+from foretaste.recommender import Recommender
 from foretaste.server import answers, questions
 
 POLL_SECONDS, LONGEST_PAUSE_SECONDS = 0.2, 60
@@ -25,15 +24,15 @@ Log = Callable[[str], None]
 class Served:
     """A model whose code is compiled and whose indexes are built, so that no request waits."""
 
-    model: Model
+    model: Recommender
     summary: answers.Reply
 
     @classmethod
-    def of(cls, model: Model) -> Self:
+    def of(cls, model: Recommender) -> Self:
         # Replies name what was unknown, and each distinct warning would be remembered for ever.
         warnings.simplefilter("ignore", ForetasteWarning)
-        if isinstance(scorer := model.fitted.scorer, KNNScorer) and scorer.stored is None:
-            scorer.store_similarities()
+        if model.fitted.rating_model is not None:
+            model.fitted.scorer.prepare()
         summary = answers.summary(model)
         _rehearse(
             model, summary["example_user"], str(model.items_[model.fitted.counts[1].argmax()])
@@ -81,15 +80,17 @@ class ModelFile:
         return stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def _rehearse(model: Model, user: str, item: str) -> None:
+def _rehearse(model: Recommender, user: str, item: str) -> None:
     """Ask every kind of question once."""
-    pair = questions.Pair(user=user, item=item)
-    for pairs in [pair], [pair, pair], [questions.Pair(user=user, item=item, time=0)]:
-        answers.predict(model, questions.Predict(pairs=pairs))
+    pair, scale = questions.Pair(user=user, item=item), model.fitted.data.scale
+    # A ranker, or a model that was saved without its ratings, rightly refuses some of these.
+    with suppress(ForetasteError):
+        for pairs in [pair], [pair, pair], [questions.Pair(user=user, item=item, time=0)]:
+            answers.predict(model, questions.Predict(pairs=pairs))
+        answers.distribution(model, questions.Distribution(pairs=[pair]))
     for text in "", "a":
         answers.search(model, questions.Search(text=text))
-    people: list[dict[str, Any]] = [{"user": user}, {"ratings": {item: model.scale_[1]}}]
-    # A model saved without its ratings rightly refuses some of these.
+    people: list[dict[str, Any]] = [{"user": user}, {"ratings": {item: scale and scale[1]}}]
     for person in people:
         with suppress(ForetasteError):
             answers.recommend(model, questions.Recommend(**person))

@@ -37,9 +37,12 @@ def forget(
     # Run twice, a part of a title would go on to remove some other item.
     ids = [naming.known_item_named(old, item, partial=False) for item in items or []]
     new = old.forget(users=users, items=ids)
+    gone = [
+        len({*map(str, was)} - {*map(str, now)})
+        for was, now in ((old.users_, new.users_), (old.items_, new.items_))
+    ]
     terminal.notice(
-        f"Removed {terminal.counted(len(old.users_) - len(new.users_), 'user')} and "
-        f"{terminal.counted(len(old.items_) - len(new.items_), 'item')}, "
-        "counting any that had no rating left."
+        f"Removed {terminal.counted(gone[0], 'user')} and {terminal.counted(gone[1], 'item')}, "
+        "counting any of which nothing else was known."
     )
     save_model(new, output)

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
-from foretaste.cli.options.models import load_model, n_ratings
+from foretaste.cli.options.models import load_model
 from foretaste.cli.options.paths import is_model_file
 from foretaste.cli.options.reading import Reading
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 
 if TYPE_CHECKING:
-    from foretaste.models.base import Model
+    from foretaste.recommender import Recommender
 
 LONGEST_BAR = 40
 
@@ -41,12 +41,15 @@ def inspect(
         output.show_object(facts)
 
 
-def learned_facts(model: "Model") -> dict[str, Any]:
+def learned_facts(model: "Recommender") -> dict[str, Any]:
     """What the fit chose by itself or found out."""
-    facts = dict(model.fitted.learned)
+    fitted = model.fitted
+    if fitted.rating_model is None:
+        return fitted.ranking.facts() if fitted.ranking else {}
+    facts, factorization = dict(fitted.learned), fitted.scorer.factorization
     if history := facts.pop("loss_history", None):
         facts.setdefault("iterations", len(history))
-    factors = model.item_factors_.shape[1]
+    factors = factorization and factorization.vectors(1).shape[1]
     return ({"factors": factors} if factors else {}) | facts
 
 
@@ -63,22 +66,40 @@ def described(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _model_facts(model: "Model") -> dict[str, Any]:
+def _model_facts(model: "Recommender") -> dict[str, Any]:
     fitted = model.fitted
     user_labels, item_labels = (len(labels.ids) if labels else 0 for labels in fitted.labels)
-    return {
+    (n_ratings, n_events), scale = fitted.data.sizes, fitted.data.scale
+    facts: dict[str, Any] = {
         "model": model.name,
         "settings": model.get_params(),
         "learned": learned_facts(model),
-        "ratings": n_ratings(model),
+    }
+    scorer = fitted.rating_model and fitted.scorer
+    if scorer:
+        facts["ranker"] = fitted.ranker and fitted.ranker.spec
+        facts["ranker_learned"] = fitted.ranking.facts() if fitted.ranking else {}
+    facts |= {
+        "ratings": n_ratings,
+        "events": n_events,
         "users": len(model.users_),
         "items": len(model.items_),
-        "mean": float(model.mean_),
-        "scale": list(model.scale_),
-        "labels": {"users": user_labels, "items": item_labels},
-        "intervals": fitted.scorer.noise_model is not None,
-        "holds_ratings": fitted.ratings is not None,
     }
+    if scorer:
+        facts["mean"] = _mean(fitted.predictor)
+    return facts | {
+        "scale": scale and list(scale),
+        "labels": {"users": user_labels, "items": item_labels},
+        "intervals": bool(scorer and scorer.likelihood),
+        "holds_ratings": fitted.data.is_held,
+    }
+
+
+def _mean(predictor: Any) -> float:
+    """α if the model has one in the ratings' units, and else the mean of the training ratings."""
+    factorization, likelihood = predictor.scorer.factorization, predictor.scorer.likelihood
+    is_plain = factorization and (likelihood is None or likelihood.is_identity)
+    return float(factorization.mean if is_plain else predictor.high.threshold)
 
 
 def _print_facts(facts: dict[str, Any]) -> None:

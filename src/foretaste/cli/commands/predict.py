@@ -1,5 +1,6 @@
 """`foretaste predict`."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +13,7 @@ from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.options.reading import PairReading
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, ForetasteWarning
 
 if TYPE_CHECKING:
     import polars as pl
@@ -51,6 +52,9 @@ def predict(
             metavar="CHANCE", help="How often the rating lies from low to high.  [default: 0.9]"
         ),
     ] = None,
+    distribution: Annotated[
+        bool, Option("--distribution", help="Give the chance of each level of the scale instead.")
+    ] = False,
     cluster: Cluster = None,
     output: Output,
     reading: PairReading,
@@ -59,6 +63,7 @@ def predict(
 
     \b
     foretaste predict films.ft ana Alien
+    foretaste predict films.ft ana Alien --distribution
     foretaste predict films.ft --pairs pairs.csv -o predictions.csv
     """
     words, rated = naming.split_rated(words, rated)
@@ -68,6 +73,8 @@ def predict(
         raise ForetasteError("--time is for the model's own users, so it cannot go with --rated.")
     if cluster is not None and (pairs is None or time is not None):
         raise ForetasteError("--cluster goes with --pairs, and without --time.")
+    if distribution and (cluster is not None or level is not None):
+        raise ForetasteError("--distribution goes without --cluster and --level.")
     user, item = naming.user_and_item(words, rated) if pairs is None else (None, "")
     output.check(model_file, pairs)
     model = load_model(model_file)
@@ -78,20 +85,22 @@ def predict(
                 _checked(remote.predict(model, pairs, **settings, **reading.pair_settings()))
             )
         return
+    asker = model
     if rated:
-        table = naming.newcomer(model, rated).predict_frame(
-            naming.item_named(model, item), **settings
+        asker, asked = naming.newcomer(model, rated), naming.item_named(model, item)
+    elif pairs is None:
+        asked = _at(
+            one_pair(model, user, naming.item_named(model, item)), time, reading.time_format
         )
     else:
-        asked = (
-            one_pair(model, user, naming.item_named(model, item))
-            if pairs is None
-            else _known_pairs(model, reading.pairs(pairs), pairs)
-        )
-        table = model.predict_frame(_at(asked, time, reading.time_format), **settings)
+        asked = _at(_known_pairs(model, reading.pairs(pairs), pairs), time, reading.time_format)
+    table = asker.predict_frame(asked, **settings)
     if level is not None and "low" not in table.columns:
         terminal.warn(f"--level changes nothing, since {model.name} has no intervals. bayes has.")
     warn_of_fallbacks(table)
+    if distribution:
+        with warnings.catch_warnings(action="ignore", category=ForetasteWarning):  # told above
+            table = asker.distribution(asked)
     output.show(table)
 
 

@@ -26,6 +26,13 @@ def recommend(
     *,
     everyone: Annotated[bool, Option("--all", help="In place of a USER: every user.")] = False,
     rated: naming.Rated = None,
+    had: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ITEM",
+            help="In place of a USER: someone new, who had this item. Repeat it, the latest last.",
+        ),
+    ] = None,
     n: Annotated[int, Option("-n", metavar="N", help="How many items for each user.")] = 10,
     by: Annotated[
         Literal["relevance", "rating"],
@@ -49,11 +56,12 @@ def recommend(
     output: Output,
     reading: Reading,
 ) -> None:
-    """List the best items that a user has not rated.
+    """List the best items that a user has not rated or had.
 
     \b
     foretaste recommend films.ft ana
     foretaste recommend films.ft --rated Alien=5 'Toy Story=2'
+    foretaste recommend shop.ft --had kettle --had mug
     foretaste recommend films.ft --all -o lists.parquet
     """
     users, rated = naming.split_rated(users, rated)
@@ -62,8 +70,10 @@ def recommend(
             f"--rated takes ITEM=RATING, not {users[0]!r}, and no USER goes with it. "
             "Quote a title with spaces, as in --rated 'Toy Story=5'."
         )
-    if bool(users) + everyone + bool(rated) != 1:
-        raise ForetasteError("Say for whom, with one of: a USER, --all, or --rated ITEM=RATING.")
+    if bool(users) + everyone + bool(rated or had) != 1:
+        raise ForetasteError(
+            "Say for whom, with one of: a USER, --all, or --rated ITEM=RATING and --had ITEM."
+        )
     if (cluster is not None and not everyone) or (ratings and cluster is None):
         raise ForetasteError("--cluster goes with --all, and --ratings with --cluster.")
     output.check(model_file, allow, deny, *ratings or [])
@@ -87,8 +97,8 @@ def recommend(
     if everyone:
         output.show(model.recommend_in_blocks(**settings), STARS)
         return
-    if rated:
-        table = naming.newcomer(model, rated).recommend(**settings)
+    if rated or had:
+        table = naming.newcomer(model, rated, had or []).recommend(**settings)
     else:
         table = model.recommend(users, **settings)
         _warn_of_unknown(model, users)
@@ -99,7 +109,8 @@ def recommend(
 
 def trimmed(table: "pl.DataFrame") -> "pl.DataFrame":
     """One person's list without the columns that say nothing, to leave room for titles."""
-    return table.drop("user", *["basis"] * (table["basis"] == "model").all())
+    is_plain = "basis" in table and (table["basis"] == "model").all()
+    return table.drop("user", *["basis"] * is_plain)
 
 
 def _warn_of_unknown(model: "Model", users: list[str]) -> None:

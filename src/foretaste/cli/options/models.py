@@ -1,6 +1,6 @@
 """Models as the shell names, loads and saves them."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -8,12 +8,14 @@ from foretaste.cli.options.paths import expanded
 from foretaste.cli.output import terminal
 
 if TYPE_CHECKING:
-    from foretaste.models.base import Model
+    from foretaste.recommender import Recommender
 
 SPEC_HELP = (
     "bayes, factors, item-knn, user-knn, svd, bias or mean. Settings may follow, as in "
     "factors:factors=32,solver=sgd."
 )
+
+RANKER_HELP = "blend, ease, implicit-als, pure-svd or popular, with any settings"
 
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that `foretaste fit` wrote.")]
 NewModelFile = Annotated[
@@ -22,8 +24,8 @@ NewModelFile = Annotated[
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 
 
-def model_from(spec: str, seed: int = 0) -> "Model":
-    """An unfitted model. It takes the seed if it uses one and its spec gives none."""
+def model_from(spec: str, seed: int = 0) -> Any:
+    """An unfitted model or ranker. It takes the seed if it uses one and its spec gives none."""
     from foretaste.checks import check_seed
     from foretaste.models.catalog import from_spec
 
@@ -33,7 +35,7 @@ def model_from(spec: str, seed: int = 0) -> "Model":
     return model.with_settings(seed=seed) if takes_seed else model
 
 
-def load_model(path: str) -> "Model":
+def load_model(path: str) -> Any:
     """Load, and say what was read."""
     from foretaste.models.catalog import load
 
@@ -42,22 +44,23 @@ def load_model(path: str) -> "Model":
     return model
 
 
-def save_model(model: "Model", path: str, *, ratings: bool = True) -> None:
+def save_model(model: "Recommender", path: str, *, ratings: bool = True) -> None:
     """Save, and say what was written."""
     from rich.filesize import decimal
 
     model.save(path, ratings=ratings)
     size = decimal(expanded(path).stat().st_size)
-    held = "holds the ratings" if ratings and model.fitted.ratings is not None else "no ratings"
+    what = "ratings" if model.fitted.data.scale else "events"
+    held = f"holds the {what}" if ratings and model.fitted.data.is_held else f"no {what}"
     terminal.notice(f"Wrote {path} ({size}, {held}): {_summary(model)}.")
 
 
-def n_ratings(model: "Model") -> int:
-    return int(model.fitted.counts[0].sum())
-
-
-def _summary(model: "Model") -> str:
-    low, high = model.scale_
-    counts = (n_ratings(model), "rating"), (len(model.users_), "user"), (len(model.items_), "item")
+def _summary(model: "Recommender") -> str:
+    scale, (n_ratings, n_events) = model.fitted.data.scale, model.fitted.data.sizes
+    counts = [(n_ratings, "rating")] * bool(scale) + [(n_events, "unrated pair")] * bool(n_events)
+    counts += [(len(model.users_), "user"), (len(model.items_), "item")]
     sizes = ", ".join(terminal.counted(*count) for count in counts)
-    return f"{model.spec} model of {sizes}, scale {low:g} to {high:g}"
+    kind = "ranker" if model.fitted.rating_model is None else "model"
+    return f"{model.spec} {kind} of {sizes}" + (
+        f", scale {scale[0]:g} to {scale[1]:g}" if scale else ""
+    )

@@ -1,6 +1,7 @@
 """Users and items as they are typed: by id, by title, in a list, or as ITEM=RATING."""
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -94,15 +95,18 @@ def split_rated(words: list[str] | None, rated: list[str] | None) -> tuple[list[
     return others, [*rated, *filter(_RATED.fullmatch, words)]
 
 
-def newcomer(model: "Model", rated: list[str]) -> "Newcomer":
-    ratings: dict[str, float] = {}
+def newcomer(model: "Model", rated: list[str], had: Sequence[str] = ()) -> "Newcomer":
+    items = [str(item_named(model, text)) for text in had]
+    if not rated:
+        return model.for_user(items)
+    ratings: dict[str, float | None] = dict.fromkeys(items)
     for pair in rated:
         if not (found := _RATED.fullmatch(pair)):
             raise ForetasteError(
                 f"--rated takes ITEM=RATING, not {pair!r}. Quote a title with spaces, as in "
                 "--rated 'Toy Story=5'."
             )
-        if (item := str(item_named(model, found[1]))) in ratings:
+        if ratings.get(item := str(item_named(model, found[1]))) is not None:
             raise ForetasteError(f"--rated names {title(model, item)} twice.")
         ratings[item] = float(found[2].replace(",", "."))
     return model.for_user(ratings)

@@ -20,14 +20,13 @@ if TYPE_CHECKING:
     from foretaste.data.events import Events
     from foretaste.data.ratings import Ratings
 
-RatingsFiles = Annotated[
-    list[str],
-    Argument(
-        metavar="RATINGS...",
-        help="Files of ratings (text, Parquet, Excel, zipped or not), a folder, - for standard "
-        "input, or a MovieLens name such as ml-100k.",
-    ),
-]
+_RATINGS_FILES = Argument(
+    metavar="RATINGS...",
+    help="Files of ratings (text, Parquet, Excel, zipped or not), a folder, - for standard "
+    "input, or a MovieLens name such as ml-100k.",
+)
+RatingsFiles = Annotated[list[str], _RATINGS_FILES]
+OptionalRatingsFiles = Annotated[list[str] | None, _RATINGS_FILES]
 
 
 _ORDER = "A column of numbers that give each user's order, where there are no times."

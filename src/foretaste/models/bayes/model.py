@@ -6,12 +6,9 @@ import numpy as np
 
 from foretaste.checks import check_seed, check_whole, is_auto
 from foretaste.data.ratings import Ratings
-from foretaste.data.renumbering import renumbered
+from foretaste.data.training import TrainingData
 from foretaste.fitted.archive import Archive
-from foretaste.fitted.labels import Described
 from foretaste.fitted.scorer import ITEMS, USERS, Revision
-from foretaste.fitted.state import Fitted
-from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
 from foretaste.kernels.simd import padded
 from foretaste.kernels.threads import single_threaded_blas
@@ -48,7 +45,7 @@ class BayesianFactors(Model):
     """
 
     name = "bayes"
-    uses_times = True
+    uses_attributes = True
 
     factors: int | str = "auto"
     iterations: int | str = "auto"
@@ -60,27 +57,21 @@ class BayesianFactors(Model):
         check_seed(self.seed)
 
     @single_threaded_blas()
-    def _fit_with(self, ratings: Ratings, attributes: Described) -> Fitted:
+    def learn(self, data: TrainingData) -> Posterior:
+        assert data.scale is not None
+        rated, given = [counts > 0 for counts in data.counts.ratings], data.ratings
+        ratings = Ratings(*data.ids, given.csr(given.ratings), data.scale, given.times)
+        if not (is_whole := all(kept.all() for kept in rated)):
+            ratings = ratings.subset(np.ones(len(ratings), np.bool_))
         factors = _usual_factors(ratings) if is_auto(self.factors) else int(self.factors)
         rows = ratings.n_users + ratings.n_items
         needed = 80 * rows * padded(factors + 1) + 32 * len(ratings)
         check_memory(needed, f"Sampling {factors} factors for {rows:,} users and items")
         # Ids that have attributes but no ratings join after the chain has run.
-        ids, traits, rated = [], [], []
-        for own, table in zip((ratings.users, ratings.items), attributes, strict=True):
-            described = own if table is None else own.union(table.ids)
-            traits.append(
-                Traits.of(table.table, described.rows(table.ids.values)) if table else None
-            )
-            ids.append(own if traits[-1] is None else described)
-            rated.append(np.isin(np.arange(len(ids[-1])), ids[-1].rows(own.values)))
-        if any(
-            each is not own for each, own in zip(ids, (ratings.users, ratings.items), strict=True)
-        ):
-            whole = renumbered(ratings, *ids)
-            ratings = whole.subset(np.ones(len(whole), np.bool_))
-        else:
-            whole = ratings
+        traits = [
+            Traits.of(table.table, ids.rows(table.ids.values)) if table else None
+            for ids, table in zip(data.ids, data.attributes, strict=True)
+        ]
         training = LocalTraining(ratings.by_user, ratings.n_items)
         of_rated = [
             each.among(kept) if each else None for each, kept in zip(traits, rated, strict=True)
@@ -88,15 +79,16 @@ class BayesianFactors(Model):
         chain = Chain(training, ratings.times, of_rated, factors, self.seed)
         average, losses = self._run(chain, _work_per_sweep(ratings, factors))
         form = summarise(average, training, ratings)
-        if whole is not ratings:
-            form = _with_unrated(form, traits, rated, chain.random)
+        if not is_whole:
+            form = _with_unrated(form, data, traits, rated, chain.random)
         learned = {
             "factors": factors,
             "iterations": chain.sweeps,
             "noise": float(np.sqrt(form.noise) * form.spread),
             "loss_history": [loss * training.spread**2 for loss in losses],
         }
-        return Fitted.of(whole, form, learned)
+        data.facts.update(learned)
+        return form
 
     def _run(self, chain: Chain, work: float) -> tuple[Average, list[float]]:
         settle = is_auto(self.iterations)
@@ -115,8 +107,8 @@ class BayesianFactors(Model):
                         break
         return average, losses
 
-    def _restore(self, archive: Archive, shape: tuple[int, int], _: CSR | None) -> Posterior:
-        return restore_posterior(archive, shape)
+    def restore(self, archive: Archive, data: TrainingData) -> Posterior:
+        return restore_posterior(archive, data.shape)
 
 
 def _usual_factors(ratings: Ratings) -> int:
@@ -135,11 +127,15 @@ def _work_per_sweep(ratings: Ratings, factors: int) -> float:
 
 
 def _with_unrated(
-    form: Posterior, traits: list[Traits | None], rated: list[Array], random: np.random.Generator
+    form: Posterior,
+    data: TrainingData,
+    traits: list[Traits | None],
+    rated: list[Array],
+    random: np.random.Generator,
 ) -> Posterior:
     user_sources, item_sources = (np.where(kept, np.cumsum(kept) - 1, -1) for kept in rated)
     nothing = np.empty(0, np.int64)
-    grown = form.revised(Revision((user_sources, item_sources), (nothing, nothing), None, None))
+    grown = form.revised(Revision((user_sources, item_sources), (nothing, nothing), data, data))
     for side in USERS, ITEMS:
         if (described := traits[side]) is not None and not rated[side].all():
             own, places = form.sides[side], np.flatnonzero(~rated[side])

@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.factor_scorer import FactorScorer
+from foretaste.fitted.likelihood import Normal
 from foretaste.fitted.scorer import ITEMS, USERS, Revision
-from foretaste.kernels.answers import Noise
-from foretaste.kernels.csr import CSR, count_keys
 from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.noise import Noise
 from foretaste.models.bayes.occasions import Occasions
 from foretaste.models.bayes.prior import GaussianPrior
 
@@ -46,35 +47,29 @@ class Posterior(FactorScorer):
     occasions: Occasions | None
     levels: Array  # the values that ratings take, or none if the scale is continuous
 
-    def score(self, users: Array, items: Array, times: Array | None = None) -> tuple[Array, Array]:
-        scores, without_neighbours = super().score(users, items)
+    def score_at(self, users: Array, items: Array, times: Array | None) -> tuple[Array, Array]:
+        scores, without_neighbours = super().score_at(users, items, times)
         if times is not None and self.occasions is not None:
             scores += self.spread * self.occasions.at(users, times)
         return scores, without_neighbours
 
     @cached_property
-    def noise_model(self) -> Noise:
+    def likelihood(self) -> Normal:
         users, items = self.doubts
         by_row = users.noise, items.noise, users.variance, items.variance
-        return Noise(float(self.spread), float(self.noise), *by_row)
+        return Normal(Noise(float(self.spread), float(self.noise), *by_row), self.levels)
 
-    def cut_below(self, rating: float) -> float:
-        place = int(np.searchsorted(self.levels, rating))
-        return (
-            float(self.levels[place - 1 : place + 1].mean())
-            if 0 < place < len(self.levels)
-            else rating
-        )
-
-    def newcomer(self, history: CSR) -> Self:
-        solved, doubt, n = super().newcomer(history), self.doubts[USERS], len(history.data)
-        items = history.indices.view(np.int32)
-        residuals = (history.data - solved.score(np.zeros(n, np.int32), items)[0]) / self.spread
-        squares = (residuals**2 / self.doubts[ITEMS].noise[items]).sum() / self.noise
+    def fold_in(self, history: Interactions) -> Self:
+        solved, doubt, rated = super().fold_in(history), self.doubts[USERS], history.rated()
+        users, items, n = rated.users().view(np.int32), rated.indices.view(np.int32), rated.counts
+        residuals = (rated.ratings - solved.score(users, items)) / self.spread
+        squares = np.bincount(users, residuals**2 / self.doubts[ITEMS].noise[items], len(n))
         # Each direction that the solve has fitted hides one unit of noise from the residuals.
-        fitted = (n * doubt.spectrum / (self.noise + n * doubt.spectrum)).sum()
-        noise = np.array([(doubt.degrees + squares + fitted) / (doubt.degrees + n - 2)], f32)
-        own = replace(doubt, noise=noise, variance=doubt.variance_after(n / (self.noise * noise)))
+        seen = n[:, None] * doubt.spectrum
+        squares = squares / self.noise + (seen / (self.noise + seen)).sum(axis=1)
+        own, rows = doubt.take(np.full(len(n), -1)), np.flatnonzero(n)
+        own.noise[rows] = (doubt.degrees + squares[rows]) / (doubt.degrees + n[rows] - 2)
+        own.variance[rows] = doubt.variance_after(n[rows] / (self.noise * own.noise[rows]))
         return replace(solved, doubts=(own, self.doubts[ITEMS]), occasions=None)
 
     def revised(self, revision: Revision) -> Self:
@@ -82,14 +77,12 @@ class Posterior(FactorScorer):
             self.doubts[USERS].take(revision.sources[USERS]),
             self.doubts[ITEMS].take(revision.sources[ITEMS]),
         )
-        if revision.after is not None:
-            item_counts = count_keys(revision.after.indices, len(revision.sources[ITEMS]))
-            for doubt, rows, counts in zip(
-                doubts, revision.touched, (revision.after.counts, item_counts), strict=True
-            ):
-                doubt.variance[rows] = doubt.variance_after(
-                    counts[rows] / (self.noise * doubt.noise[rows])
-                )
+        for doubt, rows, counts in zip(
+            doubts, revision.touched, revision.after.counts.ratings, strict=True
+        ):
+            doubt.variance[rows] = doubt.variance_after(
+                counts[rows] / (self.noise * doubt.noise[rows])
+            )
         occasions = self.occasions and self.occasions.take(revision.sources[USERS])
         return replace(super().revised(revision), doubts=doubts, occasions=occasions)
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.priors import Prior
 from foretaste.kernels.csr import CSR
@@ -27,15 +28,22 @@ class GaussianPrior(Prior):
     own_weights: Array  # a rating's precision is the product of two weights; the last is a new id's
     partner_weights: Array
 
-    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings:
+    def solve(
+        self,
+        rows: CSR,
+        owners: Array,
+        other: Embeddings,
+        factors: int,
+        weights: Array | None = None,
+    ) -> Embeddings:
         solved = self._means(rows)
         solved += self._departures(rows, owners, other, _as_layer(solved))
         return _as_layer(solved)
 
     def influence(
-        self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
+        self, history: Interactions, owner: int, bias: float, vectors: Array, target: Array
     ) -> tuple[Array, float]:
-        mean = self._means(CSR(np.array([0, len(partners)]), partners, partners))[0]
+        partners, mean = history.indices, self._means(history.csr())[0]
         covariance = self.root.T.astype(np.float64) @ self.root
         slope = covariance[:-1, -1] / covariance[-1, -1]
         expected = mean[:-1] + slope * (bias - mean[-1])
@@ -77,8 +85,8 @@ class GaussianPrior(Prior):
             partner_weights=self.partner_weights[other],
         )
 
-    def for_newcomer(self) -> Self:
-        return replace(self, own_weights=self.own_weights[-1:])
+    def for_newcomers(self, n: int) -> Self:
+        return replace(self, own_weights=self.own_weights[-1:].repeat(n + 1))
 
     def store(self, archive: Archive) -> None:
         self.company.store(archive.section("company"))

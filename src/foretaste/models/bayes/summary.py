@@ -27,7 +27,7 @@ def summarise(average: Average, training: LocalTraining, ratings: Ratings) -> Po
     occasions = None
     if chain.windows:
         occasions = Occasions.of(chain.windows, ratings.n_users, average.samples)
-    noise = average.variance / average.blocks
+    noise = float(average.variance / average.blocks)
     doubts = _doubt(average, USERS, noise), _doubt(average, ITEMS, noise)
     sides = []
     for side, own in enumerate(rows):

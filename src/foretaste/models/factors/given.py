@@ -7,20 +7,19 @@ import numpy as np
 
 from foretaste.checks import is_number, refuse
 from foretaste.data.ids import UNKNOWN, Ids, plain_id
+from foretaste.data.training import TrainingData
 from foretaste.errors import ForetasteError
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.priors import Penalty, RidgePrior
-from foretaste.fitted.state import Fitted
 from foretaste.io.columns.scales import checked_scale
-from foretaste.kernels.csr import CSR
-from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.jit import Array
 
 ById = Mapping[Any, Any]
 
 
-def fitted_from_factors(
+def from_vectors(
     vectors: tuple[ById, ById], biases: tuple[ById | None, ById | None], scale: Any, mean: float
-) -> Fitted:
+) -> tuple[TrainingData, FactorScorer]:
     low, high = checked_scale(scale)
     if not is_number(mean):
         refuse("mean", "a number", mean)
@@ -41,14 +40,8 @@ def fitted_from_factors(
             f"User vectors have {users.factors} entries and item vectors {items.factors}; "
             "they must be equally long."
         )
-    nothing = CSR(np.zeros(len(ids[0]) + 1, np.int64), np.empty(0, np.uint32), np.empty(0, f32))
-    return Fitted(
-        ids=(ids[0], ids[1]),
-        scale=(low, high),
-        scorer=FactorScorer(float(mean), 1.0, (users, items)),
-        counts=(nothing.counts, np.zeros(len(ids[1]), np.int64)),
-        ratings=nothing,
-    )
+    data = TrainingData.blank((ids[0], ids[1]), (low, high))
+    return data, FactorScorer(float(mean), 1.0, (users, items))
 
 
 def _ids(name: str, given: ById) -> Ids:

@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from foretaste.checks import check_choice, check_number, check_seed, check_whole, is_auto
-from foretaste.data.ratings import Ratings
+from foretaste.data.training import SIDE_NAMES, TrainingData
 from foretaste.errors import ForetasteError
+from foretaste.fitted.archive import Archive
 from foretaste.fitted.factor_scorer import FactorScorer, Side
+from foretaste.fitted.predictor import Predictor
 from foretaste.fitted.priors import Penalty, RidgePrior
 from foretaste.fitted.scorer import ITEMS
 from foretaste.fitted.state import Fitted
@@ -17,7 +19,7 @@ from foretaste.kernels.simd import padded
 from foretaste.memory import check_memory
 from foretaste.models.base import MOST_FACTORS, Model
 from foretaste.models.bias import estimate_penalties
-from foretaste.models.factors.given import fitted_from_factors
+from foretaste.models.factors.given import from_vectors
 from foretaste.models.factors.solvers import FactorFit, Priors, search_strength
 from foretaste.models.training import LocalTraining, Training
 
@@ -83,22 +85,26 @@ class LatentFactors(Model):
         item_bias: Mapping[Any, float] | None = None,
     ) -> Self:
         """A ready model from `{id: vector}` mappings."""
-        fitted = fitted_from_factors(
+        data, scorer = from_vectors(
             (user_factors, item_factors), (user_bias, item_bias), scale, mean
         )
         biased = user_bias is not None or item_bias is not None
-        return cls(factors=fitted.scorer.form.factors, biases=biased).holding(fitted)
+        model = cls(factors=scorer.factors, biases=biased)
+        return model.holding(Fitted(data, Predictor(model, scorer, data), None))
 
-    def _fit(self, ratings: Ratings) -> Fitted:
-        rows = ratings.n_users + ratings.n_items
-        needed = 12 * rows * padded(self.factors) + 20 * len(ratings)
+    def learn(self, data: TrainingData) -> FactorScorer:
+        rows = sum(data.shape)
+        needed = 12 * rows * padded(self.factors) + 20 * len(data.ratings)
         check_memory(needed, f"Fitting {self.factors} factors for {rows:,} users and items")
-        training = LocalTraining(ratings.by_user, ratings.n_items, None if self.biases else 0.0)
-        form, learned = self.learn(training)
-        return Fitted.of(ratings, form, learned, training.counts[ITEMS])
+        scorer, facts = self.solve(LocalTraining.of(data.ratings, None if self.biases else 0.0))
+        data.facts.update(facts)
+        return scorer
 
-    def learn(self, training: Training) -> tuple[FactorScorer, dict[str, Any]]:
-        """Fit on row numbers. Returns the form, and what to keep about the fit."""
+    def restore(self, archive: Archive, data: TrainingData) -> FactorScorer:
+        return FactorScorer.restore(archive, data.shape, RidgePrior.restore)
+
+    def solve(self, training: Training) -> tuple[FactorScorer, dict[str, Any]]:
+        """Fit on ratings here or on a cluster. Returns the scorer, and facts about the fit."""
         priors = self._priors(training)
         if self.solver == "sgd":
             fit = self._descend(training, priors)
@@ -112,11 +118,14 @@ class LatentFactors(Model):
                     f"{self.regularization!r}. Raise it, or use fewer factors."
                 )
         sides, chosen = [], {}
-        for name, layer, prior in zip(("user", "item"), fit.layers, priors, strict=True):
-            vectors = layer.factors[:, : self.factors]
+        for name, rows, prior, counts in zip(
+            SIDE_NAMES, fit.layers, priors, training.counts, strict=True
+        ):
+            vectors, is_rated = rows.factors[:, : self.factors], counts > 0
             # With no bias to answer for it, an unknown id is given the average vector.
-            unknown = 0 if self.biases else vectors.mean(axis=0, dtype=np.float64)
-            sides.append(Side.from_rows(vectors, layer.bias, prior, unknown))
+            unknown = 0 if self.biases else vectors[is_rated].mean(axis=0, dtype=np.float64)
+            vectors[~is_rated], rows.bias[~is_rated] = unknown, 0
+            sides.append(Side.from_rows(vectors, rows.bias, prior, unknown))
             chosen["factors"] = prior.factors.times(training.spread).shown()
             if prior.bias is not None:
                 chosen[f"{name}_bias"] = prior.bias.shown()

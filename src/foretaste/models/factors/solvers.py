@@ -63,9 +63,10 @@ class FactorFit:
         assert isinstance(self.training, LocalTraining)
         self._scatter([USERS, ITEMS], start)
         users, items = self.layers
+        counts = [np.maximum(n, 1) for n in self.training.counts]
         user_decay, item_decay = (
             Ridge((factors / n).astype(f32), ((bias if self.biased else 0) / n).astype(f32))
-            for (factors, bias), n in zip(self.ridges, self.training.counts, strict=True)
+            for (factors, bias), n in zip(self.ridges, counts, strict=True)
         )
         grid = make_grid(self.training.counts[USERS], self.training.counts[ITEMS], self.factors)
         shared = self.training.by_user, grid, (users, items)

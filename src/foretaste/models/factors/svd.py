@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from foretaste.checks import check_whole
-from foretaste.data.ratings import Ratings
+from foretaste.data.interactions import Interactions
+from foretaste.data.training import TrainingData
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.priors import Prior, RidgePrior
 from foretaste.fitted.scorer import ITEMS, USERS
-from foretaste.fitted.state import Fitted
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings
 from foretaste.kernels.jit import Array, f32
@@ -33,15 +33,15 @@ class TruncatedSVD(Model):
     def _check(self) -> None:
         check_whole("factors", self.factors, 1, MOST_FACTORS)
 
-    def _fit(self, ratings: Ratings) -> Fitted:
-        shape = ratings.n_users, ratings.n_items
+    def learn(self, data: TrainingData) -> FactorScorer:
+        ratings, shape = data.ratings, data.shape
         check_memory(
             32 * sum(shape) * self.factors + 24 * len(ratings), f"An SVD of rank {self.factors}"
         )
-        training = LocalTraining(ratings.by_user, ratings.n_items)
-        baseline, learned = Bias().learn(training)
+        baseline, facts = Bias().solve(LocalTraining.of(ratings))
+        data.facts["regularization"] = facts["regularization"]
         user_bias, item_bias = (side.embeddings.bias[:-1] for side in baseline.sides)
-        residuals = _residuals(baseline.standardised(ratings.by_user), user_bias, item_bias)
+        residuals = _residuals(baseline.standardised(ratings), user_bias, item_bias)
         with single_threaded_blas():
             left, strengths, right = _decompose(residuals, shape, self.factors)
         inverse = np.divide(1, strengths, out=np.zeros(self.factors), where=strengths > 1e-6)
@@ -52,12 +52,10 @@ class TruncatedSVD(Model):
             sides.append(
                 Side.from_rows(vectors * np.sqrt(strengths), side.embeddings.bias[:-1], prior)
             )
-        form = FactorScorer(baseline.mean, baseline.spread, (sides[USERS], sides[ITEMS]))
-        kept = {"regularization": learned["regularization"]}
-        return Fitted.of(ratings, form, kept, training.counts[ITEMS])
+        return FactorScorer(baseline.mean, baseline.spread, (sides[USERS], sides[ITEMS]))
 
-    def _restore(self, archive: Archive, shape: tuple[int, int], _: CSR | None) -> FactorScorer:
-        return FactorScorer.restore(archive, shape, Projection.restore)
+    def restore(self, archive: Archive, data: TrainingData) -> FactorScorer:
+        return FactorScorer.restore(archive, data.shape, Projection.restore)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +65,14 @@ class Projection(Prior):
     bias: RidgePrior
     inverse_strengths: Array
 
-    def solve(self, rows: CSR, owners: Array, other: Embeddings, factors: int) -> Embeddings:
+    def solve(
+        self,
+        rows: CSR,
+        owners: Array,
+        other: Embeddings,
+        factors: int,
+        weights: Array | None = None,
+    ) -> Embeddings:
         from scipy.sparse import csr_array
 
         solved = Embeddings.blank(rows.n_rows, factors)
@@ -79,7 +84,7 @@ class Projection(Prior):
         return solved
 
     def influence(
-        self, partners: Array, owner: int, bias: float, vectors: Array, target: Array
+        self, history: Interactions, owner: int, bias: float, vectors: Array, target: Array
     ) -> tuple[Array, float]:
         return vectors @ (self.inverse_strengths * target), 0.0
 

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from foretaste.checks import check_choice, check_number, check_whole
-from foretaste.data.ratings import Ratings
+from foretaste.data.training import TrainingData
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.factor_scorer import FactorScorer
 from foretaste.fitted.priors import RidgePrior
 from foretaste.fitted.scorer import ITEMS, USERS
-from foretaste.fitted.state import Fitted
-from foretaste.kernels.csr import CSR
 from foretaste.memory import check_memory
 from foretaste.models.base import Model
 from foretaste.models.bias import Bias
@@ -61,21 +59,19 @@ class _KNN(Model):
         check_whole("min_overlap", self.min_overlap, 1, 2**62)
         check_number("memory", self.memory)
 
-    def _fit(self, ratings: Ratings) -> Fitted:
-        training = LocalTraining(ratings.by_user, ratings.n_items)
-        stored = min(self.memory, 4 * len(training.counts[self.side]) ** 2)
+    def learn(self, data: TrainingData) -> KNNScorer:
+        stored = min(self.memory, 4 * data.shape[self.side] ** 2)
         check_memory(stored, f"Storing similarities with memory={self.memory:,}")
-        baseline, learned = Bias().learn(training)
-        scorer = KNNScorer.of(self._rules(), baseline, ratings.by_user)
+        baseline, facts = Bias().solve(LocalTraining.of(data.ratings))
+        data.facts["regularization"] = facts["regularization"]
+        scorer = KNNScorer.of(self._rules(), baseline, data.ratings)
         scorer.store_similarities()
-        kept = {"regularization": learned["regularization"]}
-        return Fitted.of(ratings, scorer, kept, training.counts[ITEMS])
+        return scorer
 
-    def _restore(self, archive: Archive, shape: tuple[int, int], ratings: CSR | None) -> KNNScorer:
-        require(ratings is not None, "its ratings are missing")
-        assert ratings is not None
-        baseline = FactorScorer.restore(archive, shape, RidgePrior.restore)
-        return KNNScorer.of(self._rules(), baseline, ratings)
+    def restore(self, archive: Archive, data: TrainingData) -> KNNScorer:
+        require(data.is_held, "its ratings are missing")
+        baseline = FactorScorer.restore(archive, data.shape, RidgePrior.restore)
+        return KNNScorer.of(self._rules(), baseline, data.ratings)
 
     def _rules(self) -> Rules:
         return Rules(side=self.side, **self.get_params())
@@ -92,6 +88,7 @@ class ItemKNN(_KNN):
 
         f(u,i) = Σ s(i,j) r(u,j) / Σ |s(i,j)|
 
+    Sarwar et al., "Item-based collaborative filtering recommendation algorithms" (2001).
     On a fitted model, `similarity(a, b)` gives s for two items.
 
     Args:
@@ -111,7 +108,10 @@ class ItemKNN(_KNN):
 
 
 class UserKNN(_KNN):
-    """`ItemKNN` with the roles swapped: the item's ratings by the k most similar users."""
+    """`ItemKNN` with the roles swapped: the item's ratings by the k most similar users.
+
+    Resnick et al., "GroupLens" (1994).
+    """
 
     name = "user-knn"
     side = USERS

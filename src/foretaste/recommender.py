@@ -1,0 +1,188 @@
+"""What rating models and rankers can both do once they are fitted."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import polars as pl
+
+from foretaste.data.attributes import Attributes
+from foretaste.data.events import Events
+from foretaste.data.ids import UNKNOWN, Ids
+from foretaste.data.ratings import Ratings
+from foretaste.data.training import ITEMS, USERS, Described, TrainingData
+from foretaste.errors import ForetasteError
+from foretaste.fitted import storage
+from foretaste.fitted.archive import Archive, PathLike
+from foretaste.fitted.results import to_frame
+from foretaste.fitted.state import Fitted
+from foretaste.io.attributes import read_attributes
+from foretaste.io.reading import read_events, read_ratings
+from foretaste.kernels.jit import Array
+from foretaste.queries.fold_in import Newcomer
+from foretaste.queries.recommend import ListRequest, recommendation_blocks
+from foretaste.queries.similar import most_similar
+from foretaste.queries.update import forgotten, updated
+from foretaste.settings import Settings
+
+
+class NotFittedError(ForetasteError, AttributeError):
+    pass
+
+
+class Recommender(Settings):
+    needs_ratings: ClassVar[bool] = False  # true if the training data is the model
+    uses_attributes: ClassVar[bool] = False  # if true, ids with only attributes get rows too
+
+    _fitted: Fitted | None = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dataclass_fields__:
+            self._fitted = None  # or a file would hold a fit beside settings that did not make it
+        super().__setattr__(name, value)
+
+    @property
+    def fitted(self) -> Fitted:
+        if self._fitted is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
+        return self._fitted
+
+    @property
+    def users_(self) -> Array:
+        """The users' ids, sorted."""
+        return self.fitted.ids[USERS].values
+
+    @property
+    def items_(self) -> Array:
+        """The items' ids, sorted."""
+        return self.fitted.ids[ITEMS].values
+
+    def recommend(
+        self,
+        users: Any = None,
+        n: int = 10,
+        *,
+        by: str = "relevance",
+        allow: Any = None,
+        deny: Any = None,
+        min_ratings: int = 1,
+    ) -> pl.DataFrame:
+        """The best `n` items that the user has not had, for one user, for several, or for all.
+
+        Args:
+            by: "relevance" is the ranker's order, which a rating model refines by the chance of a
+                high rating; "rating" is the prediction alone.
+            allow: If given, the only items that may appear.
+            deny: Items that must not appear.
+            min_ratings: Leave out items that fewer users have rated or had.
+        """
+        request = ListRequest.of(self.fitted, n, by, allow, deny, min_ratings)
+        first, *rest = map(to_frame, recommendation_blocks(self.fitted, users, request))
+        return pl.concat([first, *rest]) if rest else first
+
+    def recommend_in_blocks(
+        self,
+        users: Any = None,
+        n: int = 10,
+        *,
+        by: str = "relevance",
+        allow: Any = None,
+        deny: Any = None,
+        min_ratings: int = 1,
+    ) -> Iterator[pl.DataFrame]:
+        """`recommend`'s table in pieces, for results too large to hold at once."""
+        request = ListRequest.of(self.fitted, n, by, allow, deny, min_ratings)
+        return map(to_frame, recommendation_blocks(self.fitted, users, request))
+
+    def similar_items(self, item: Any, n: int = 10) -> pl.DataFrame:
+        """The `n` items most like this one."""
+        return to_frame(most_similar(self.fitted, ITEMS, item, n))
+
+    def similar_users(self, user: Any, n: int = 10) -> pl.DataFrame:
+        """The `n` users most like this one."""
+        return to_frame(most_similar(self.fitted, USERS, user, n))
+
+    def for_user(self, ratings: Any) -> Newcomer:
+        """Someone the model has not seen. The model does not change.
+
+        Args:
+            ratings: `{item: rating}`, where `None` is an unrated event, or a list of items.
+                Their order is the order of time.
+        """
+        return Newcomer(self.fitted, ratings)
+
+    def update(self, ratings: Any = None, *, events: Any = None) -> Self:
+        """A new model with these ratings and events, by solving only the rows that they touch.
+
+        Of two ratings of a pair, the later stands. A ranker that was given no ratings takes its
+        first argument as events.
+        """
+        scale = self.fitted.data.scale
+        if ratings is None and events is None:
+            raise ForetasteError("Give update some ratings, or some events.")
+        logs = [] if events is None else [read_events(events)]
+        if ratings is not None and not isinstance(ratings, Ratings):
+            if self.fitted.rating_model is None and (scale is None or isinstance(ratings, Events)):
+                ratings, logs = None, [*logs, read_events(ratings)]
+            else:
+                ratings = read_ratings(ratings, scale=scale)
+        new = TrainingData.of(ratings, Events.joined(logs) if logs else None)
+        self._check_data(new)
+        return self.holding(updated(self.fitted, new))
+
+    def forget(self, users: Any = None, items: Any = None) -> Self:
+        """A new model without these users and items, or their ratings and events."""
+        return self.holding(forgotten(self.fitted, users, items))
+
+    def save(self, path: PathLike, *, ratings: bool = True) -> None:
+        """Write one self-contained file. It holds the ratings and events unless `ratings=False`."""
+        if self.needs_ratings and not ratings:
+            raise ForetasteError(
+                f"{self.name} predicts from the ratings, so its file must hold them."
+            )
+        archive = Archive(with_ratings=ratings)
+        archive.put(model=self.name, settings=self.get_params())
+        storage.store(self.fitted, archive)
+        archive.write(path)
+
+    def export(self, folder: PathLike) -> None:
+        """Write Parquet tables and, for a rating model, the SQL that predicts from them."""
+        from foretaste.queries.export import export
+
+        export(self.fitted, folder)
+
+    def holding(self, fitted: Fitted) -> Self:
+        """A model with these settings and the given fit."""
+        model = self.with_settings()
+        model._fitted = fitted
+        return model
+
+    def _check_data(self, data: TrainingData) -> None:
+        """Refuse data that this model would have to ignore."""
+
+    def _training_data(
+        self, ratings: Ratings | None, events: Events | None, users: Any, items: Any
+    ) -> TrainingData:
+        if not (ratings or events):
+            what = "events" if ratings is None else "ratings"
+            raise ForetasteError(f"There are no {what} to learn from.")
+        data = TrainingData.of(ratings, events)
+        self._check_data(data)
+        data = data.described(read_described(data.ids, users, items))
+        return data.with_described_ids()[0] if self.uses_attributes else data
+
+
+def read_described(known: tuple[Ids, Ids], users: Any, items: Any) -> Described:
+    return _read_table(users, "user", known[USERS]), _read_table(items, "item", known[ITEMS])
+
+
+def _read_table(source: Any, name: str, known: Ids) -> Attributes | None:
+    if source is None:
+        return None
+    attributes = read_attributes(source, about=f"{name}s")
+    if (known.rows(attributes.ids.values) == UNKNOWN).all():
+        raise ForetasteError(
+            f"No id in the table of {name}s is among the rated {name}s: the table has ids like "
+            f"{attributes.ids.values[:1].item()!r}, and the ratings like "
+            f"{known.values[:1].item()!r}. Check which column holds the id."
+        )
+    return attributes
