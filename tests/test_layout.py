@@ -12,7 +12,8 @@ PACKAGE = Path(foretaste.__file__).parent
 # A part may import only from the levels before its own.
 LEVELS = [
     {"errors"},
-    {"checks", "extras", "files", "memory", "progress", "settings"},
+    {"checks", "extras", "memory", "progress", "settings"},
+    {"files"},
     {"kernels"},
     {"data"},
     {"io"},
@@ -60,12 +61,15 @@ def test_a_part_imports_only_from_below(part):
 def test_no_modules_import_each_other_in_a_circle():
     """Imports inside functions, and those only for type checking, count too."""
     modules = {
-        ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): file
+        ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): file
         for file in PARTS
     }
     del modules["foretaste"]  # it only offers names, each imported on first use
     graph = {
-        module: {name if name in modules else name.rpartition(".")[0] for name in imports(file)} - {module}
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports(file)}
+        - {module}
         for module, file in modules.items()
     }
     order = list(TopologicalSorter(graph).static_order())  # raises CycleError, naming the circle

@@ -104,13 +104,13 @@ def test_test_ratings_on_another_scale_or_with_a_marker_are_refused(ratings, cha
 def test_test_times_are_hidden_unless_asked_for(ratings, monkeypatch, told):
     from foretaste.fitted.factor_scorer import FactorScorer
 
-    asked, score = [], FactorScorer.score
+    asked, score = [], FactorScorer.score_at
 
     def recording(self, users, items, times=None):
         asked.append(times)
         return score(self, users, items, times)
 
-    monkeypatch.setattr(FactorScorer, "score", recording)
+    monkeypatch.setattr(FactorScorer, "score_at", recording)
     ft.evaluate("bias", ratings, test_times=told)
     assert np.array_equal(asked[-1], ratings.split()[1].times if told else None)
 

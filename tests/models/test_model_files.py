@@ -14,8 +14,7 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
 
 import foretaste as ft
-from foretaste.fitted.archive import FORMAT_VERSION
-from tests.models.cases import MODELS, SPECS, pair_table, predictions
+from tests.models.cases import SPECS, pair_table, predictions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -65,7 +64,9 @@ def test_and_so_it_does_in_a_new_process(fitted, tmp_path):
     assert found == [predictions(model)[0].tolist() for model in models.values()]
 
 
-@pytest.mark.parametrize("file", sorted(FIXTURES.glob("format-*/*.ft")), ids=lambda f: f"{f.parent.name}-{f.stem}")
+@pytest.mark.parametrize(
+    "file", sorted(FIXTURES.glob("format-*/*.ft")), ids=lambda f: f"{f.parent.name}-{f.stem}"
+)
 def test_files_of_every_format_still_load(file):
     model, expected = ft.load(file), pl.read_csv(file.with_suffix(".csv"))
     assert_frame_equal(model.predict_frame(expected["user", "item"]), expected, abs_tol=1e-5)
