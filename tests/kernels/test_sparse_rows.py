@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from foretaste.kernels.csr import group, transpose
 from foretaste.kernels.embeddings import Formula, score_pair, score_pairs, squared_errors
-from foretaste.kernels.sums import moments, sum_owners, sum_partners, sum_vectors
+from foretaste.kernels.sums import column_sums, moments, row_sums, sum_vectors
 from tests.kernels.inputs import dense, factor_counts, random_layer, randoms, sparse_rows, unknowns
 
 shapes = st.tuples(st.integers(1, 40), st.integers(1, 40))
@@ -18,10 +18,10 @@ LARGE = 2000, 1000  # enough entries to be shared among threads
 def test_grouping_is_a_stable_sort(random, shape):
     rows = sparse_rows(random, *shape)
     mixed = random.permutation(len(rows.data))
-    owners, partners, values = rows.owners()[mixed], rows.indices[mixed], rows.data[mixed]
-    grouped, order = group(owners, shape[0], partners, values), np.argsort(owners, kind="stable")
+    owners, indices, values = rows.owners()[mixed], rows.indices[mixed], rows.data[mixed]
+    grouped, order = group(owners, shape[0], indices, values), np.argsort(owners, kind="stable")
     assert_array_equal(grouped.indptr, rows.indptr)
-    assert_array_equal(grouped.indices, partners[order])
+    assert_array_equal(grouped.indices, indices[order])
     assert_array_equal(grouped.data, values[order])
 
 
@@ -46,10 +46,10 @@ def test_sums(random, shape, factors):
     rows = sparse_rows(random, *shape)
     centred = dense(rows, shape[1]) - 0.25
     present = np.isfinite(centred)
-    by_row, by_partner = random.standard_normal(shape[0]), random.standard_normal(shape[1])
+    by_row, by_column = random.standard_normal(shape[0]), random.standard_normal(shape[1])
     vectors = random_layer(random, shape[1], factors).factors
-    assert_allclose(sum_partners(rows, by_partner), present @ by_partner, atol=1e-9)
-    assert_allclose(sum_owners(rows, by_row, shape[1]), by_row @ present, atol=1e-9)
+    assert_allclose(row_sums(rows, by_column), present @ by_column, atol=1e-9)
+    assert_allclose(column_sums(rows, by_row, shape[1]), by_row @ present, atol=1e-9)
     assert_allclose(sum_vectors(rows, vectors), present @ vectors.astype(float), atol=1e-4)
     expected = np.nansum(centred, 1), np.nansum(centred, 0), present.sum(0), np.nansum(centred**2)
     for found, twin in zip(moments(rows, shape[1], 0.25), expected, strict=True):

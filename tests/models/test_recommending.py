@@ -76,7 +76,7 @@ def test_one_user_many_and_all_in_blocks_agree(model, by, monkeypatch):
     assert len(blocks) > 1 and pl.concat(blocks).equals(whole)
 
 
-def test_screening_many_users_changes_no_list(model):
+def test_pruning_for_many_users_changes_no_list(model):
     """kNN models bound the votes of a large block, and score every pair of a small one."""
     few_at_a_time = [
         model.recommend(users, 7, by="rating") for users in np.array_split(model.users_, 8)

@@ -26,8 +26,8 @@ RATINGS_PER_BLOCK, MOST_BLOCKS = 4_000_000, 256
 FAN_IN = 8
 
 
-class Side(NamedTuple):
-    """Block b holds the rows `cuts[b]:cuts[b + 1]`, with partners in the whole's numbering."""
+class BlockedRows(NamedTuple):
+    """Block b holds the rows `cuts[b]:cuts[b + 1]`, with the column numbers of the whole."""
 
     cuts: list[int]
     blocks: list[Future]  # of `CSR`
@@ -40,7 +40,7 @@ class SpreadRatings:
     workers: Workers
     users: Ids
     items: Ids
-    by_user: Side
+    by_user: BlockedRows
     user_counts: Array
     scale: tuple[float, float]
     report: Report
@@ -61,9 +61,9 @@ class SpreadRatings:
                 )
             ]
         )
-        _, partners, values = zip(*self.workers.results(picking), strict=True)
-        starts = indptr_from(self.user_counts * kept)
-        return CSR(starts, np.concatenate(partners), np.concatenate(values))
+        _, indices, values = zip(*self.workers.results(picking), strict=True)
+        indptr = indptr_from(self.user_counts * kept)
+        return CSR(indptr, np.concatenate(indices), np.concatenate(values))
 
 
 class _Entries(NamedTuple):
@@ -122,17 +122,17 @@ def read_ratings(
         )
     counts = np.concatenate([each.counts for each in merged])
     report = replace(census.report, source=name, merged=repeats)
-    return SpreadRatings(workers, users, items, Side(cuts, blocks), counts, scale, report)
+    return SpreadRatings(workers, users, items, BlockedRows(cuts, blocks), counts, scale, report)
 
 
-def transposed(workers: Workers, by_user: Side, item_counts: Array) -> Side:
+def transposed(workers: Workers, by_user: BlockedRows, item_counts: Array) -> BlockedRows:
     """The same ratings in blocks of items. Values are float32."""
     cuts = balanced_cuts(item_counts, len(workers.seats))
     senders = [
         workers.run(_by_item_block, block, by_user.cuts[at], cuts, at=at)
         for at, block in enumerate(by_user.blocks)
     ]
-    return Side(cuts, workers.exchange(senders, len(cuts) - 1, _interleave))
+    return BlockedRows(cuts, workers.exchange(senders, len(cuts) - 1, _interleave))
 
 
 def balanced_cuts(counts: Array, seats: int) -> list[int]:
@@ -190,13 +190,13 @@ def _sort(
     columns = [*zip(*filter(None, pieces), strict=True)]
     users, items, values = map(np.concatenate, columns[:3])
     first, n_users = cuts[number], cuts[number + 1] - cuts[number]
-    starts, partners, positions, repeats = sort_pairs(
+    indptr, indices, positions, repeats = sort_pairs(
         pair_keys(users - first, items, n_items), n_users, n_items
     )
     order = slice(None) if positions is None else positions
-    rows, pair = CSR(starts, partners, values[order]), None
+    rows, pair = CSR(indptr, indices, values[order]), None
     if len(repeats):
-        pair = int(users[order][repeats[0]]), int(partners[repeats[0]])
+        pair = int(users[order][repeats[0]]), int(indices[repeats[0]])
         times = None if columns[3][0] is None else np.concatenate(columns[3])[order]
         numbers = Ids(np.arange(n_users)), Ids(np.arange(n_items))
         rows = merge_repeats(Ratings(*numbers, rows, scale, times), repeats, policy).by_user
@@ -204,12 +204,12 @@ def _sort(
 
 
 def _by_item_block(block: CSR, first_user: int, cuts: list[int]) -> list[CSR]:
-    starts, users, values = transpose(block, cuts[-1])
+    indptr, users, values = transpose(block, cuts[-1])
     return [
         CSR(
-            starts[first : last + 1] - starts[first],
-            users[starts[first] : starts[last]] + np.uint32(first_user),
-            values[starts[first] : starts[last]].copy(),
+            indptr[first : last + 1] - indptr[first],
+            users[indptr[first] : indptr[last]] + np.uint32(first_user),
+            values[indptr[first] : indptr[last]].copy(),
         )
         for first, last in pairwise(cuts)
     ]
@@ -217,5 +217,5 @@ def _by_item_block(block: CSR, first_user: int, cuts: list[int]) -> list[CSR]:
 
 def _interleave(_: int, pieces: list[CSR]) -> CSR:
     owners = np.concatenate([piece.owners() for piece in pieces])
-    partners, values = (np.concatenate([piece[n] for piece in pieces]) for n in (1, 2))
-    return group(owners, pieces[0].n_rows, partners, values)
+    indices, values = (np.concatenate([piece[n] for piece in pieces]) for n in (1, 2))
+    return group(owners, pieces[0].n_rows, indices, values)

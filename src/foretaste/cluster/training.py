@@ -5,14 +5,14 @@ from operator import getitem
 import numpy as np
 from distributed import Future
 
-from foretaste.cluster.blocks import Side, SpreadRatings, transposed
+from foretaste.cluster.blocks import BlockedRows, SpreadRatings, transposed
 from foretaste.cluster.workers import Workers
 from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings, Ridge, squared_errors
 from foretaste.kernels.jit import Array
 from foretaste.kernels.simd import pad, zeros
-from foretaste.kernels.sums import moments, sum_partners
+from foretaste.kernels.sums import moments, row_sums
 from foretaste.models.training import (
     Training,
     is_held_out,
@@ -27,11 +27,11 @@ class ClusterTraining(Training):
     def __init__(
         self,
         workers: Workers,
-        by_user: Side,
+        by_user: BlockedRows,
         n_items: int,
         centre: float,
         spread: float,
-        by_item: Side | None = None,
+        by_item: BlockedRows | None = None,
     ) -> None:
         """The blocks are already standardised."""
         self.workers, self.centre, self.spread = workers, centre, spread
@@ -56,13 +56,11 @@ class ClusterTraining(Training):
             centre = sum(workers.results(workers.each(_power_sum, blocks, 0.0, 1))) / n
         squares = sum(workers.results(workers.each(_power_sum, blocks, centre, 2)))
         spread = spread_of(squares, n, centre)
-        by_user = Side(cuts, workers.each(standardise, blocks, centre, spread))
+        by_user = BlockedRows(cuts, workers.each(standardise, blocks, centre, spread))
         return cls(workers, by_user, len(ratings.items), centre, spread)
 
-    def partner_sums(self, side: int, by_partner: Array) -> Array:
-        summing = self.workers.each(
-            sum_partners, self.sides[side].blocks, self.workers.hold(by_partner)
-        )
+    def product(self, side: int, by_column: Array) -> Array:
+        summing = self.workers.each(row_sums, self.sides[side].blocks, self.workers.hold(by_column))
         return np.concatenate(self.workers.results(summing))
 
     def solve(
@@ -117,7 +115,7 @@ class ClusterTraining(Training):
 
         def part(held: bool) -> ClusterTraining:
             by_user, by_item = (
-                Side(
+                BlockedRows(
                     cuts,
                     [
                         self.workers.run(_holdout, block, side, cuts[at], share, seed, held, at=at)
@@ -137,20 +135,20 @@ class ClusterTraining(Training):
         cuts, blocks = self.sides[side]
         return [(block, slice(*cuts[at : at + 2])) for at, block in enumerate(blocks)]
 
-    def _pieces(self, side: int, layer: Embeddings) -> list[Future]:
+    def _pieces(self, side: int, embeddings: Embeddings) -> list[Future]:
         """For each block, a tuple that starts with its factors. They are sent only if new."""
-        if side not in self._held or self._held[side][0] is not layer.factors:
+        if side not in self._held or self._held[side][0] is not embeddings.factors:
             pieces = [
-                self.workers.hold((layer.factors[rows].copy(),), at)
+                self.workers.hold((embeddings.factors[rows].copy(),), at)
                 for at, (_, rows) in enumerate(self._blocks(side))
             ]
-            self._held[side] = layer.factors, pieces, []
+            self._held[side] = embeddings.factors, pieces, []
         return self._held[side][1]
 
-    def _on_each_worker(self, side: int, layer: Embeddings) -> list[Future]:
-        """The whole layer, for each of the workers' seats."""
-        pieces, seats = self._pieces(side, layer), self.workers.seats
-        bias = layer.bias.copy()
+    def _on_each_worker(self, side: int, embeddings: Embeddings) -> list[Future]:
+        """The whole side's embeddings, once for each worker."""
+        pieces, seats = self._pieces(side, embeddings), self.workers.seats
+        bias = embeddings.bias.copy()
         joined = {
             seat: self.workers.run(_join, pieces, bias, at=seats.index(seat)) for seat in set(seats)
         }

@@ -8,7 +8,7 @@ import numpy as np
 
 from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive, require
-from foretaste.kernels.csr import CSR
+from foretaste.kernels.csr import CSR, total_weights
 from foretaste.kernels.embeddings import Embeddings, Ridge
 from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.jit import Array, f32
@@ -116,15 +116,18 @@ class RidgePrior(Prior):
         weights: Array | None = None,
     ) -> Embeddings:
         solved = Embeddings.blank(rows.n_rows, factors)
-        solve_exactly(rows, other, self.ridge(rows.counts), factors, solved)
+        ridge = self.ridge(total_weights(rows, weights))
+        solve_exactly(rows, other, ridge, factors, solved, entry_weights=weights)
         return solved
 
     def influence(
         self, history: Interactions, owner: int, bias: float, vectors: Array, target: Array
     ) -> tuple[Array, float]:
-        ridge = self.factors.at(np.array(len(history))) * np.eye(len(target))
+        weights = np.ones(len(history)) if history.weights is None else history.weights
+        weighted = vectors * weights[:, None]
+        ridge = self.factors.at(np.array(weights.sum())) * np.eye(len(target))
         # Beside large vectors a small ridge is lost to rounding, which leaves the matrix singular.
-        return vectors @ np.linalg.lstsq(ridge + vectors.T @ vectors, target)[0], 0.0
+        return weighted @ np.linalg.lstsq(ridge + vectors.T @ weighted, target)[0], 0.0
 
     def store(self, archive: Archive) -> None:
         bias = None if self.bias is None else np.array(self.bias, np.float64)

@@ -1,4 +1,4 @@
-"""The steps of a bias fit. For each row, `partners` is the sum of its partners' biases."""
+"""Steps of a bias fit. For each row, `others` sums the other side's biases over its ratings."""
 
 from foretaste.kernels.jit import Array, kernel
 
@@ -6,7 +6,7 @@ from foretaste.kernels.jit import Array, kernel
 @kernel
 def move_biases(
     bias: Array,
-    partners: Array,
+    others: Array,
     counts: Array,
     sums: Array,
     ridge: Array,
@@ -16,7 +16,7 @@ def move_biases(
     """Move each bias this share of the way to its own optimum. Returns the largest change."""
     largest = 0.0
     for row in range(len(bias)):
-        best = (sums[row] - counts[row] * offset - partners[row]) / (counts[row] + ridge[row])
+        best = (sums[row] - counts[row] * offset - others[row]) / (counts[row] + ridge[row])
         step = share * (best - bias[row])
         bias[row] += step
         largest = abs(step) if abs(step) > largest else largest
@@ -41,7 +41,7 @@ def recentre(bias: Array, ridge: Array) -> float:
 @kernel
 def bias_terms(
     bias: Array,
-    partners: Array,
+    others: Array,
     counts: Array,
     sums: Array,
     ridge: Array,
@@ -52,6 +52,6 @@ def bias_terms(
     error = penalty = 0.0
     for row in range(len(bias)):
         own = bias[row] + offset
-        error += own * (counts[row] * own - 2 * sums[row] + 2 * cross * partners[row])
+        error += own * (counts[row] * own - 2 * sums[row] + 2 * cross * others[row])
         penalty += ridge[row] * bias[row] * bias[row]
     return error, penalty

@@ -1,4 +1,9 @@
-"""A few conjugate-gradient steps on each row's ridge regression, from where the row stands."""
+"""A few conjugate-gradient steps on each row's ridge regression, from its current value.
+
+Takács, Pilászy and Tikk, "Applications of the conjugate gradient method for implicit feedback
+collaborative filtering" (2011). r is the residual (with the gradient's sign), p the search
+direction, alpha the step alpha, and rho is r'M⁻¹r for the diagonal preconditioner M.
+"""
 
 from typing import Any
 
@@ -14,21 +19,31 @@ BLOCK = 32  # ratings between the two halves of a product; their rows stay in th
 # On standardised ratings a bias curves several times as sharply as the factors do. Scaling its
 # direction down evens them out, so that few steps suffice.
 BIAS_SCALE = 0.25
-# Rows of a matrix with more elements than this are asked for some ratings ahead of their use.
+# Rows of a matrix with more than CACHED elements are prefetched AHEAD ratings before their use.
 CACHED, AHEAD = 1_000_000, 12
 
 
-def improve_rows(rows: CSR, other: Embeddings, ridge: Ridge, steps: int, own: Embeddings) -> Array:
+def improve_rows(
+    rows: CSR,
+    other: Embeddings,
+    ridge: Ridge,
+    steps: int,
+    own: Embeddings,
+    weights: Array | None = None,
+) -> Array:
     """Move the rows of `own` towards their optimum. Returns each row's squared error afterwards."""
     errors = np.empty(rows.n_rows)
     spans = row_spans(rows, (steps + 1) * (1 + own.factors.shape[1] / 16))
-    over_spans(_improve, spans, rows, other, ridge, steps, own, width_of(own.factors), errors)
+    over_spans(
+        _improve, spans, rows, weights, other, ridge, steps, own, width_of(own.factors), errors
+    )
     return errors
 
 
 @helper
 def _normal_product(
     rows: CSR,
+    weights: Array | None,
     row: int,
     other: Embeddings,
     width: Width,
@@ -38,30 +53,31 @@ def _normal_product(
     transpose: bool,
     scratch: Array,
 ) -> tuple[Any, Any, float]:
-    """With d = X (vector, bias), less the targets if asked: X'd in two parts, and d·d."""
-    starts, partners, values = rows
+    """With d = X (vector, bias), less the targets if asked: X'Wd in two parts, and d'Wd."""
+    indptr, indices, values = rows
     factors, offsets = other
-    far = factors.size > CACHED and (from_targets or starts[row + 1] - starts[row] > 1000)
+    prefetches = factors.size > CACHED and (from_targets or indptr[row + 1] - indptr[row] > 1000)
     product, bias_product, squares = vector * 0, f32(0), 0.0
-    for first in range(starts[row], starts[row + 1], BLOCK):
-        start, n = unsigned(first), unsigned(min(BLOCK, starts[row + 1] - first))
+    for first in range(indptr[row], indptr[row + 1], BLOCK):
+        start, n = unsigned(first), unsigned(min(BLOCK, indptr[row + 1] - first))
         block_squares = f32(0)
         for place in range(n):
-            if far:
-                later = np.minimum(first + np.int64(place) + AHEAD, len(partners) - 1)
-                soon = np.int64(partners[later])
+            if prefetches:
+                later = np.minimum(first + np.int64(place) + AHEAD, len(indices) - 1)
+                upcoming = np.int64(indices[later])
                 for piece in range(len(width)):
-                    prefetch(factors, (soon * len(width) + piece) * LANES)
-            partner = partners[start + place]
-            d = total(vector * load_row(factors, partner, width)) + bias
+                    prefetch(factors, (upcoming * len(width) + piece) * LANES)
+            index = indices[start + place]
+            d = total(vector * load_row(factors, index, width)) + bias
             if from_targets:
-                d += offsets[partner] - values[start + place]
-            scratch[place] = d
-            block_squares += d * d
+                d += offsets[index] - values[start + place]
+            weighted = d if weights is None else d * weights[start + place]
+            scratch[place] = weighted
+            block_squares += weighted * d
         squares += np.float64(block_squares)
         if transpose:
             for place in range(n):
-                product += scratch[place] * load_row(factors, partners[start + place], width)
+                product += scratch[place] * load_row(factors, indices[start + place], width)
                 bias_product += scratch[place]
     return product, bias_product, squares
 
@@ -71,6 +87,7 @@ def _improve(
     first: int,
     last: int,
     rows: CSR,
+    weights: Array | None,
     other: Embeddings,
     ridge: Ridge,
     steps: int,
@@ -84,25 +101,27 @@ def _improve(
     for row in range(first, last):
         lam, lam_b = ridge.factors[row], ridge.bias[row] if len(ridge.bias) else f32(0)
         w, w_b = load_row(own.factors, row, width), own.bias[row]
-        fit, fit_b, loss = _normal_product(rows, row, other, width, w, w_b, True, True, scratch)
+        product, product_b, loss = _normal_product(
+            rows, weights, row, other, width, w, w_b, True, True, scratch
+        )
         loss += lam * total(w * w) + lam_b * w_b * w_b
-        slope, slope_b = fit + lam * w, fit_b + lam_b * w_b
-        way, way_b = slope, scale_b * slope_b
-        size = total(slope * slope) + way_b * slope_b
+        r, r_b = product + lam * w, product_b + lam_b * w_b
+        p, p_b = r, scale_b * r_b
+        rho = total(r * r) + p_b * r_b
         for step in range(steps):
-            if not size > 1e-12:
+            if not rho > 1e-12:
                 break
-            more = step + 1 < steps  # the last step needs only its length, which is half the work
-            fit, fit_b, curvature = _normal_product(
-                rows, row, other, width, way, way_b, False, more, scratch
+            more = step + 1 < steps  # the last step needs only alpha, which is half the work
+            product, product_b, curvature = _normal_product(
+                rows, weights, row, other, width, p, p_b, False, more, scratch
             )
-            length = f32(size / (curvature + lam * total(way * way) + lam_b * way_b * way_b))
-            w, w_b = w - length * way, w_b - length * way_b
-            loss -= length * size
-            slope -= length * (fit + lam * way)
-            slope_b -= length * (fit_b + lam_b * way_b)
-            before, size = size, total(slope * slope) + scale_b * slope_b * slope_b
-            way, way_b = slope + size / before * way, scale_b * slope_b + size / before * way_b
+            alpha = f32(rho / (curvature + lam * total(p * p) + lam_b * p_b * p_b))
+            w, w_b = w - alpha * p, w_b - alpha * p_b
+            loss -= alpha * rho
+            r -= alpha * (product + lam * p)
+            r_b -= alpha * (product_b + lam_b * p_b)
+            last_rho, rho = rho, total(r * r) + scale_b * r_b * r_b
+            p, p_b = r + rho / last_rho * p, scale_b * r_b + rho / last_rho * p_b
         store_row(own.factors, row, w)
         own.bias[row] = w_b
         errors[row] = loss - lam * total(w * w) - lam_b * w_b * w_b

@@ -36,35 +36,42 @@ class CSR(NamedTuple):
     def take(self, rows: Array) -> "CSR":
         """The given rows, in the given order."""
         counts = self.indptr[rows + 1] - self.indptr[rows]
-        starts = indptr_from(counts)
-        entries = np.repeat(self.indptr[rows] - starts[:-1], counts) + np.arange(starts[-1])
-        return CSR(starts, self.indices[entries], self.data[entries])
+        indptr = indptr_from(counts)
+        entries = np.repeat(self.indptr[rows] - indptr[:-1], counts) + np.arange(indptr[-1])
+        return CSR(indptr, self.indices[entries], self.data[entries])
+
+
+def total_weights(rows: CSR, weights: Array | None) -> Array:
+    """Each row's sum of its entries' weights, where `None` stands for ones."""
+    return rows.counts if weights is None else np.bincount(rows.owners(), weights, rows.n_rows)
 
 
 def indptr_from(counts: Array) -> Array:
-    starts = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=starts[1:])
-    return starts
+    indptr = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=indptr[1:])
+    return indptr
 
 
-def group(owners: Array, n_rows: int, partners: Array, values: Array) -> CSR:
+def group(owners: Array, n_rows: int, indices: Array, values: Array) -> CSR:
     """Gather entries into rows, keeping their order. All three arrays have 4-byte elements."""
     spans = _shares(len(owners))
     keys = owners.view(np.uint32)
     out, cursors = _prepare(keys, n_rows, spans, values.dtype)
-    arrays = keys, partners.view(np.uint32), _bits(values), out.indices, _bits(out.data)
+    arrays = keys, indices.view(np.uint32), _bits(values), out.indices, _bits(out.data)
     run_all(_place, [(*span, cursor, *arrays) for span, cursor in zip(spans, cursors, strict=True)])
     return out
 
 
-def transpose(rows: CSR, n_partners: int) -> CSR:
+def transpose(rows: CSR, n_columns: int) -> CSR:
     """The same entries by column, each column in row order. Values have 4-byte elements."""
     cuts = np.searchsorted(rows.indptr, [first for first, _ in _shares(len(rows.indices))])
     spans = list(pairwise([*cuts.tolist(), rows.n_rows]))
     entries = [(rows.indptr[first], rows.indptr[last]) for first, last in spans]
-    out, cursors = _prepare(rows.indices, n_partners, entries, rows.data.dtype)
+    out, cursors = _prepare(rows.indices, n_columns, entries, rows.data.dtype)
     arrays = rows.indptr, rows.indices, _bits(rows.data), out.indices, _bits(out.data)
-    run_all(_flip, [(*span, cursor, *arrays) for span, cursor in zip(spans, cursors, strict=True)])
+    run_all(
+        _transpose, [(*span, cursor, *arrays) for span, cursor in zip(spans, cursors, strict=True)]
+    )
     return out
 
 
@@ -86,11 +93,11 @@ def _shares(n: int) -> list[tuple[int, int]]:
 def _prepare(
     keys: Array, n_keys: int, spans: list[tuple[int, int]], dtype: np.dtype
 ) -> tuple[CSR, Array]:
-    """Empty rows of the right sizes, and where in each row every span starts writing."""
+    """Empty rows of the right sizes, and where in each row every span begins writing."""
     counts = np.stack(run_all(_count, [(keys[first:last], n_keys) for first, last in spans]))
-    starts = indptr_from(counts.sum(axis=0))
-    cursors = starts[:-1] + np.cumsum(counts, axis=0) - counts
-    return CSR(starts, np.empty(len(keys), np.uint32), np.empty(len(keys), dtype)), cursors
+    indptr = indptr_from(counts.sum(axis=0))
+    cursors = indptr[:-1] + np.cumsum(counts, axis=0) - counts
+    return CSR(indptr, np.empty(len(keys), np.uint32), np.empty(len(keys), dtype)), cursors
 
 
 @kernel
@@ -107,32 +114,32 @@ def _place(
     last: int,
     cursors: Array,
     owners: Array,
-    partners: Array,
+    indices: Array,
     values: Array,
-    out_partners: Array,
+    out_indices: Array,
     out_values: Array,
 ) -> None:
     for entry in range(unsigned(first), unsigned(last)):
         place = unsigned(cursors[owners[entry]])
         cursors[owners[entry]] += 1
-        out_partners[place] = partners[entry]
+        out_indices[place] = indices[entry]
         out_values[place] = values[entry]
 
 
 @kernel
-def _flip(
+def _transpose(
     first: int,
     last: int,
     cursors: Array,
-    starts: Array,
-    partners: Array,
+    indptr: Array,
+    indices: Array,
     values: Array,
-    out_partners: Array,
+    out_indices: Array,
     out_values: Array,
 ) -> None:
     for row in range(first, last):
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-            place = unsigned(cursors[partners[entry]])
-            cursors[partners[entry]] += 1
-            out_partners[place] = row
+        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+            place = unsigned(cursors[indices[entry]])
+            cursors[indices[entry]] += 1
+            out_indices[place] = row
             out_values[place] = values[entry]

@@ -80,10 +80,10 @@ def squared_errors(
     return out
 
 
-def penalty(layer: Embeddings, ridge: Ridge) -> float:
+def penalty(embeddings: Embeddings, ridge: Ridge) -> float:
     """Σ ridge_γ ‖γ‖² + ridge_β β², summed in an order that the threads don't change."""
-    spans = fixed_spans(len(layer.bias), 1_000_000 // layer.factors.shape[1])
-    return sum(over_spans(_penalty, spans, *layer, *ridge))
+    spans = fixed_spans(len(embeddings.bias), 1_000_000 // embeddings.factors.shape[1])
+    return sum(over_spans(_penalty, spans, *embeddings, *ridge))
 
 
 @kernel
@@ -136,15 +136,15 @@ def _squared_errors(
     residuals: Array,
     out: Array,
 ) -> None:
-    starts, partners, values = rows
+    indptr, indices, values = rows
     factors, offsets = other
     for row in range(first, last):
         vector, bias = load_row(own.factors, row, width), own.bias[row]
         squares = 0.0
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-            partner = partners[entry]
-            product = total(vector * load_row(factors, partner, width))
-            residual = values[entry] - offsets[partner] - bias - product
+        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+            index = indices[entry]
+            product = total(vector * load_row(factors, index, width))
+            residual = values[entry] - offsets[index] - bias - product
             squares += residual * residual
             if len(residuals):
                 residuals[entry] = residual

@@ -6,6 +6,7 @@ Row w = (γ, β) with prior mean m minimises
 
 Kernels scale the ratings by √weight and the unknowns by √ridge, which leaves (I + X'X) w = m + X't.
 Rows with fewer ratings than unknowns solve the smaller dual system I + XX' instead.
+Zhou et al., "Large-scale parallel collaborative filtering for the Netflix prize" (2008).
 """
 
 from typing import Any, NamedTuple
@@ -38,6 +39,7 @@ class Problem(NamedTuple):
     rows: CSR
     other: Embeddings
     root_weights: Array
+    entry_weights: Array  # empty for ones
     ridge: Ridge
     factors: int
     own: Embeddings
@@ -52,11 +54,13 @@ def solve_exactly(
     own: Embeddings,
     *,
     weights: Array | None = None,
+    entry_weights: Array | None = None,
     noise: Array | None = None,
     order: Array | None = None,
 ) -> None:
     """Replace the prior means in `own` by the solutions. Every ridge is above 0.
 
+    An entry's weight is that of its column in `weights`, times its own in `entry_weights`.
     `noise` holds a standard normal for each unknown of each row. It is replaced by a draw whose
     covariance is the inverse of the row's normal matrix. `order` saves sorting rows by length.
     """
@@ -65,7 +69,8 @@ def solve_exactly(
     counts = rows.counts[order]
     root_weights = np.ones(len(other.bias), f32) if weights is None else np.sqrt(weights, dtype=f32)
     noise = np.empty((0, 0), f32) if noise is None else noise
-    problem = Problem(rows, other, root_weights, ridge, factors, own, noise)
+    entry_weights = np.empty(0, f32) if entry_weights is None else entry_weights
+    problem = Problem(rows, other, root_weights, entry_weights, ridge, factors, own, noise)
 
     def solve(chosen: Array, dual: bool) -> None:
         matrix, vectors = zeros(size + 3, size, LANES), zeros(4, size, LANES)
@@ -92,6 +97,13 @@ def _scales(ridge: Ridge, row: int) -> tuple[Any, Any]:
     """1 / √ridge for the factors and for the bias."""
     bias = f32(1) / np.sqrt(ridge.bias[row]) if len(ridge.bias) else f32(0)
     return f32(1) / np.sqrt(ridge.factors[row]), bias
+
+
+@helper
+def _root_weight(problem: Problem, entry: int, index: int) -> Any:
+    if len(problem.entry_weights):
+        return problem.root_weights[index] * np.sqrt(problem.entry_weights[unsigned(entry)])
+    return problem.root_weights[index]
 
 
 @helper
@@ -139,23 +151,23 @@ def _normal_equations(
     problem: Problem, row: int, size: int, grams: Array, lane: int, block: Array
 ) -> None:
     """Fill one Gram matrix with X'X, and its row `size` with X't."""
-    starts, partners, values = problem.rows
+    indptr, indices, values = problem.rows
     factors, offsets = problem.other
     width, stride, start = factors.shape[1], block.shape[1], lane * grams.shape[1] * block.shape[1]
     factor_scale, bias_scale = _scales(problem.ridge, row)
     for at in range(start, start + (size + TILE) * stride, LANES):
         store(grams, at, splat(0))
     bias_square = bias_target = 0.0
-    for first in range(starts[row], starts[row + 1], BLOCK):
-        n = min(BLOCK, starts[row + 1] - first)
+    for first in range(indptr[row], indptr[row + 1], BLOCK):
+        n = min(BLOCK, indptr[row + 1] - first)
         for place in range(n):
-            partner = partners[unsigned(first + place)]
-            weight = problem.root_weights[partner]
+            index = indices[unsigned(first + place)]
+            weight = _root_weight(problem, first + place, index)
             for at in range(0, width, LANES):
-                vector = load(factors, np.int64(partner) * width + at)
+                vector = load(factors, np.int64(index) * width + at)
                 store(block, place * stride + at, vector * (weight * factor_scale))
             one = weight * bias_scale
-            target = weight * (values[unsigned(first + place)] - offsets[partner])
+            target = weight * (values[unsigned(first + place)] - offsets[index])
             block[unsigned(place), unsigned(problem.factors)] = one
             block[unsigned(place), unsigned(size)] = target  # takes the place of an absent bias
             bias_square += one * one
@@ -211,18 +223,18 @@ def _read_rating(
     problem: Problem, row: int, place: int, lane: int, design: Array, target: Array
 ) -> None:
     """Fill one lane of one row of X and t. Past the row's last rating they are zero."""
-    starts, partners, values = problem.rows
-    entry, factors = starts[row] + place, unsigned(problem.factors)
-    present = entry < starts[row + 1]
-    partner = partners[entry] if present else np.uint32(0)
-    weight = problem.root_weights[partner] if present else f32(0)
+    indptr, indices, values = problem.rows
+    entry, factors = indptr[row] + place, unsigned(problem.factors)
+    present = entry < indptr[row + 1]
+    index = indices[entry] if present else np.uint32(0)
+    weight = _root_weight(problem, entry, index) if present else f32(0)
     factor_scale, bias_scale = _scales(problem.ridge, row)
     scale = weight * factor_scale
     for column in range(factors):
-        design[place, column, lane] = problem.other.factors[partner, column] * scale
+        design[place, column, lane] = problem.other.factors[index, column] * scale
     if design.shape[1] > factors:
         design[place, factors, lane] = weight * bias_scale
-    target[place, lane] = weight * (values[entry] - problem.other.bias[partner]) if present else 0
+    target[place, lane] = weight * (values[entry] - problem.other.bias[index]) if present else 0
 
 
 @helper
@@ -256,13 +268,13 @@ def _solve_dual(
     design: Array,
 ) -> None:
     """w = m + X'(I + XX')⁻¹ (t − Xm). Noise goes through Andrews' square root of (I + X'X)⁻¹."""
-    size, starts = len(mean), problem.rows.indptr
+    size, indptr = len(mean), problem.rows.indptr
     for first in range(0, len(chosen), LANES):
         lanes = min(LANES, len(chosen) - first)
         n = 0
         for lane in range(lanes):
             row = chosen[first + lane]
-            n = max(n, starts[row + 1] - starts[row])
+            n = max(n, indptr[row + 1] - indptr[row])
             _read_row(problem, row, lane, mean, noise)
         for place in range(n):
             store(no_target, place * LANES, splat(0))

@@ -61,10 +61,10 @@ def chosen_neighbours(ballot: Ballot, row: Array, target: int, asker: int) -> tu
 def _choose(
     ballot: Ballot, row: Array, target: int, asker: int, weights: Array, entries: Array
 ) -> np.int64:
-    starts, items, _ = ballot.votes
+    indptr, items, _ = ballot.votes
     low, high = f32(-1.001 if ballot.negatives else NEGLIGIBLE), f32(1.001)
     skipped, n = target if ballot.skip_target else -1, unsigned(0)
-    for entry in range(unsigned(starts[asker]), unsigned(starts[asker + 1])):
+    for entry in range(unsigned(indptr[asker]), unsigned(indptr[asker + 1])):
         item = items[entry]
         weights[n], entries[n] = row[item], entry
         n += unsigned((row[item] > low) & (item != skipped))

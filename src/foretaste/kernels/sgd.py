@@ -1,4 +1,8 @@
-"""Stochastic gradient descent over a grid of blocks, so that threads never share a row."""
+"""Stochastic gradient descent over a grid of blocks, so that threads never share a row.
+
+Gemulla et al., "Large-scale matrix factorization with distributed stochastic gradient descent"
+(2011).
+"""
 
 from typing import NamedTuple
 
@@ -38,17 +42,26 @@ def make_grid(user_counts: Array, item_counts: Array, factors: int) -> Grid:
 def run_epoch(
     by_user: CSR,
     grid: Grid,
-    layers: tuple[Embeddings, Embeddings],
+    embeddings: tuple[Embeddings, Embeddings],
     decays: tuple[Ridge, Ridge],
     step: float,
     bias_step: float,
     offset: float,
+    weights: Array | None = None,
 ) -> float:
     """Visit every rating once, and sum the squared errors met. A decay is a penalty per rating."""
-    keeps = [_keeps(*decay, f32(step), f32(bias_step)) for decay in decays]
+    shrinks = [_shrink_factors(*decay, f32(step), f32(bias_step)) for decay in decays]
     bands, cursors = len(grid.user_cuts) - 1, by_user.indptr[:-1].copy()
     numbers = f32(step), f32(bias_step), f32(offset)
-    shared = by_user, cursors, *layers, *keeps, *numbers, width_of(layers[0].factors)
+    shared = (
+        by_user,
+        weights,
+        cursors,
+        *embeddings,
+        *shrinks,
+        *numbers,
+        width_of(embeddings[0].factors),
+    )
     squares = 0.0
     for shift in range(bands):
         blocks = [(band, (band + shift) % bands) for band in range(bands)]
@@ -60,13 +73,13 @@ def run_epoch(
 
 
 @kernel
-def _keeps(decay: Array, bias_decay: Array, step: float, bias_step: float) -> Array:
+def _shrink_factors(decay: Array, bias_decay: Array, step: float, bias_step: float) -> Array:
     """Dividing by 1 + step · decay shrinks as the gradient would, but cannot overshoot zero."""
-    keeps, one = np.empty((len(decay), 2), f32), f32(1)
+    shrinks, one = np.empty((len(decay), 2), f32), f32(1)
     for row in range(len(decay)):
-        keeps[row, 0] = one / (one + step * decay[row])
-        keeps[row, 1] = one / (one + bias_step * bias_decay[row])
-    return keeps
+        shrinks[row, 0] = one / (one + step * decay[row])
+        shrinks[row, 1] = one / (one + bias_step * bias_decay[row])
+    return shrinks
 
 
 @kernel
@@ -76,32 +89,33 @@ def _descend(
     first_item: int,
     last_item: int,
     by_user: CSR,
+    weights: Array | None,
     cursors: Array,
-    user_layer: Embeddings,
-    item_layer: Embeddings,
-    user_keep: Array,
-    item_keep: Array,
+    user_rows: Embeddings,
+    item_rows: Embeddings,
+    user_shrinks: Array,
+    item_shrinks: Array,
     step: float,
     bias_step: float,
     offset: float,
     width: Width,
 ) -> float:
     """One block. A user's items are sorted, so a cursor carries on from the block before."""
-    starts, items, values = by_user
-    item_factors, item_bias = item_layer
+    indptr, items, values = by_user
+    item_factors, item_bias = item_rows
     products = np.empty(AHEAD, f32)
     one, squares = unsigned(1), 0.0
     for u in range(unsigned(first_user), unsigned(last_user)):
-        # A block holds a short run of each user's ratings, too short for the processor to foresee.
-        soon = cursors[np.minimum(np.int64(u) + 2, last_user - 1)]
-        for at in range(soon, soon + 3 * LANES, LANES):
+        # A block holds a short run of each user's ratings, too short for hardware prefetching.
+        upcoming = cursors[np.minimum(np.int64(u) + 2, last_user - 1)]
+        for at in range(upcoming, upcoming + 3 * LANES, LANES):
             prefetch(items, at)
             prefetch(values, at)
-        entry, end = unsigned(cursors[u] if first_item else starts[u]), unsigned(starts[u + one])
+        entry, end = unsigned(cursors[u] if first_item else indptr[u]), unsigned(indptr[u + one])
         while entry < end and items[entry] < first_item:
             entry += one
-        p, bias = load_row(user_layer.factors, u, width), user_layer.bias[u]
-        keep, bias_keep = user_keep[u, 0], user_keep[u, 1]
+        p, bias = load_row(user_rows.factors, u, width), user_rows.bias[u]
+        user_shrink, bias_shrink = user_shrinks[u, 0], user_shrinks[u, 1]
         while entry < end and items[entry] < last_item:
             n = unsigned(0)
             while n < AHEAD and entry + n < end and items[entry + n] < last_item:
@@ -111,13 +125,14 @@ def _descend(
                 i = items[entry]
                 q = load_row(item_factors, i, width)
                 error = values[entry] - offset - item_bias[i] - products[place] - bias
-                move, shrink = step * error, item_keep[i, 0]
+                weighted = error if weights is None else error * weights[entry]
+                move, shrink = step * weighted, item_shrinks[i, 0]
                 store_row(item_factors, i, shrink * q + shrink * move * p)
-                p = keep * p + keep * move * q
-                item_bias[i] = item_keep[i, 1] * (item_bias[i] + bias_step * error)
-                bias = bias_keep * (bias + bias_step * error)
-                squares += error * error
+                p = user_shrink * p + user_shrink * move * q
+                item_bias[i] = item_shrinks[i, 1] * (item_bias[i] + bias_step * weighted)
+                bias = bias_shrink * (bias + bias_step * weighted)
+                squares += weighted * error
                 entry += one
-        store_row(user_layer.factors, u, p)
-        user_layer.bias[u], cursors[u] = bias, entry
+        store_row(user_rows.factors, u, p)
+        user_rows.bias[u], cursors[u] = bias, entry
     return squares

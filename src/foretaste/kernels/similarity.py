@@ -55,12 +55,12 @@ def _needs_sums(inputs: SimilarityInputs) -> bool:
 @helper
 def fill_row(inputs: SimilarityInputs, target: int, workspace: Workspace, row: Array) -> None:
     """Write the target's similarities into a row of zeros."""
-    starts, items, values = inputs.by_rater
+    indptr, items, values = inputs.by_rater
     sums, touched = workspace
     plain, overlap, n_touched = not _needs_sums(inputs), inputs.measure != PRODUCT, 0
     for rating in range(inputs.targets.indptr[target], inputs.targets.indptr[target + 1]):
         rater, x = inputs.targets.indices[rating], inputs.targets.data[rating]
-        first, last = unsigned(starts[rater]), unsigned(starts[rater + 1])
+        first, last = unsigned(indptr[rater]), unsigned(indptr[rater + 1])
         if plain:
             for entry in range(first, last):
                 row[items[entry]] += x * values[entry]
@@ -106,16 +106,16 @@ def _from_sums(measure: int, sums: Array, item: int) -> float:
 @helper
 def clear_row(inputs: SimilarityInputs, target: int, row: Array) -> None:
     """Zero a filled row: entry by entry if few were written, else all at once."""
-    starts, items, _ = inputs.by_rater
+    indptr, items, _ = inputs.by_rater
     budget = inputs.n // 8
     for rating in range(inputs.targets.indptr[target], inputs.targets.indptr[target + 1]):
         rater = inputs.targets.indices[rating]
-        budget -= starts[rater + 1] - starts[rater]
+        budget -= indptr[rater + 1] - indptr[rater]
         if budget < 0:
             for item in range(unsigned(len(row))):
                 row[item] = 0
             return
-        for entry in range(unsigned(starts[rater]), unsigned(starts[rater + 1])):
+        for entry in range(unsigned(indptr[rater]), unsigned(indptr[rater + 1])):
             row[items[entry]] = 0
 
 

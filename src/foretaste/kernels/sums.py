@@ -16,39 +16,39 @@ ENTRIES_PER_PART = 200_000
 MOST_PARTS = 16
 
 
-def sum_partners(rows: CSR, by_partner: Array) -> Array:
-    """For each row, the sum of `by_partner` over its partners."""
+def row_sums(rows: CSR, by_column: Array) -> Array:
+    """For each row, the sum of `by_column` over its columns."""
     out = np.empty(rows.n_rows)
-    over_spans(_sum_partners, _parts(rows, 1), rows.indptr, rows.indices, by_partner, out)
+    over_spans(_row_sums, _parts(rows, 1), rows.indptr, rows.indices, by_column, out)
     return out
 
 
-def sum_owners(rows: CSR, by_row: Array, n_partners: int) -> Array:
-    """For each partner, the sum of `by_row` over the rows that have it."""
-    parts = _parts(rows, n_partners)
-    return reduce(iadd, over_spans(_sum_owners, parts, *rows[:2], by_row, n_partners))
+def column_sums(rows: CSR, by_row: Array, n_columns: int) -> Array:
+    """For each column, the sum of `by_row` over the rows that have it."""
+    parts = _parts(rows, n_columns)
+    return reduce(iadd, over_spans(_column_sums, parts, *rows[:2], by_row, n_columns))
 
 
 def sum_vectors(rows: CSR, vectors: Array) -> Array:
-    """For each row, the sum of its partners' padded vectors."""
+    """For each row, the sum of its columns' padded vectors."""
     out = zeros(rows.n_rows, vectors.shape[1])
     spans = row_spans(rows, 1 + vectors.shape[1] / 24)
     over_spans(_sum_vectors, spans, rows.indptr, rows.indices, vectors, width_of(vectors), out)
     return out
 
 
-def moments(rows: CSR, n_partners: int, centre: float) -> tuple[Array, Array, Array, float]:
-    """Of the values less `centre`: row sums, partner sums and counts, and the sum of squares."""
+def moments(rows: CSR, n_columns: int, centre: float) -> tuple[Array, Array, Array, float]:
+    """Of the values less `centre`: row sums, column sums and counts, and the sum of squares."""
     by_row = np.empty((2, rows.n_rows))
-    parts = _parts(rows, n_partners)
-    by_partner = reduce(iadd, over_spans(_moments, parts, rows, n_partners, centre, by_row))
-    return by_row[0], by_partner[:, 0].copy(), by_partner[:, 1].astype(np.int64), by_row[1].sum()
+    parts = _parts(rows, n_columns)
+    by_column = reduce(iadd, over_spans(_moments, parts, rows, n_columns, centre, by_row))
+    return by_row[0], by_column[:, 0].copy(), by_column[:, 1].astype(np.int64), by_row[1].sum()
 
 
-def _parts(rows: CSR, n_partners: int) -> list[Span]:
+def _parts(rows: CSR, n_columns: int) -> list[Span]:
     """Spans that depend on the data alone, since each gets its own partial sums."""
     n = len(rows.indices)
-    if (room := min(n // (ENTRIES_PER_PART + 4 * n_partners), MOST_PARTS)) < 2:
+    if (room := min(n // (ENTRIES_PER_PART + 4 * n_columns), MOST_PARTS)) < 2:
         return [(0, rows.n_rows)]
     parts = 2 ** (room.bit_length() - 1)
     cuts = np.searchsorted(rows.indptr, np.arange(parts) * n // parts)
@@ -56,52 +56,52 @@ def _parts(rows: CSR, n_partners: int) -> list[Span]:
 
 
 @kernel
-def _sum_partners(
-    first: int, last: int, starts: Array, partners: Array, by_partner: Array, out: Array
+def _row_sums(
+    first: int, last: int, indptr: Array, indices: Array, by_column: Array, out: Array
 ) -> None:
     for row in range(first, last):
         even = odd = 0.0  # two chains of additions run twice as fast as one
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-            even, odd = odd + by_partner[partners[entry]], even
+        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+            even, odd = odd + by_column[indices[entry]], even
         out[row] = even + odd
 
 
 @kernel
-def _sum_owners(
-    first: int, last: int, starts: Array, partners: Array, by_row: Array, n_partners: int
+def _column_sums(
+    first: int, last: int, indptr: Array, indices: Array, by_row: Array, n_columns: int
 ) -> Array:
-    out = np.zeros(n_partners)
+    out = np.zeros(n_columns)
     for row in range(first, last):
         value = by_row[row]
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-            out[partners[entry]] += value
+        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+            out[indices[entry]] += value
     return out
 
 
 @kernel
 def _moments(
-    first: int, last: int, rows: CSR, n_partners: int, centre: float, by_row: Array
+    first: int, last: int, rows: CSR, n_columns: int, centre: float, by_row: Array
 ) -> Array:
-    starts, partners, values = rows
-    by_partner = np.zeros((n_partners, 2))
+    indptr, indices, values = rows
+    by_column = np.zeros((n_columns, 2))
     for row in range(first, last):
         summed = squares = 0.0
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
+        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
             value = values[entry] - centre
             summed += value
             squares += value * value
-            by_partner[partners[entry], 0] += value
-            by_partner[partners[entry], 1] += 1
+            by_column[indices[entry], 0] += value
+            by_column[indices[entry], 1] += 1
         by_row[0, row], by_row[1, row] = summed, squares
-    return by_partner
+    return by_column
 
 
 @kernel
 def _sum_vectors(
-    first: int, last: int, starts: Array, partners: Array, vectors: Array, width: Width, out: Array
+    first: int, last: int, indptr: Array, indices: Array, vectors: Array, width: Width, out: Array
 ) -> None:
     for row in range(first, last):
         summed = load_row(out, row, width)
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-            summed += load_row(vectors, partners[entry], width)
+        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+            summed += load_row(vectors, indices[entry], width)
         store_row(out, row, summed)

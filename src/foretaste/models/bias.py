@@ -1,4 +1,4 @@
-"""The second rung: a mean, and how far each user and each item lies from it."""
+"""The bias model: a mean, and how far each user and each item lies from it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,13 +21,15 @@ MOST_ITERATIONS = 1000
 SETTLED = 1e-5  # in standard deviations of the ratings
 # Scaled by each coordinate's curvature the Hessian is at most 2, so steps below 1 are safe.
 GRADIENT_STEP = 0.8
-# Where the data say little, `auto` leans on one imagined row whose bias has this variance.
+# `auto` adds one pseudo-row whose bias has this variance, which steadies it on little data.
 USUAL_VARIANCE = 0.15
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Bias(Model):
     """f(u,i) = α + β(u) + β(i), minimising Σ (f − r)² + λ (Σ β(u)² + Σ β(i)²).
+
+    Koren, "Factorization meets the neighborhood" (2008), section 2.1.
 
     Args:
         regularization: λ, or "auto" to estimate one for the users and one for the items.
@@ -36,6 +38,7 @@ class Bias(Model):
     """
 
     name = "bias"
+    uses_weights = True
 
     regularization: float | str = "auto"
     solver: str = "als"
@@ -87,16 +90,16 @@ def estimate_penalties(training: Training) -> tuple[Penalty, Penalty]:
         state.alternate()
         # How many of a side's biases the data determine, as in MacKay's evidence framework.
         free = [
-            (n / (n + ridge)).sum() for n, ridge in zip(training.counts, state.ridge, strict=True)
+            (n / (n + ridge)).sum() for n, ridge in zip(training.totals, state.ridge, strict=True)
         ]
-        noise = (state.loss()[0] + 1) / (max(training.n - sum(free), 0) + 1)
+        noise = (state.loss()[0] + 1) / (max(training.weight - sum(free), 0) + 1)
         before = penalties
         penalties = [
             float(noise * (used + 1) / (np.square(bias).sum() + USUAL_VARIANCE))
             for used, bias in zip(free, state.bias, strict=True)
         ]
         state.ridge = [
-            Penalty(lam).at(n) for lam, n in zip(penalties, training.counts, strict=True)
+            Penalty(lam).at(n) for lam, n in zip(penalties, training.totals, strict=True)
         ]
         if np.allclose(before, penalties, rtol=0.01):
             break
@@ -104,27 +107,27 @@ def estimate_penalties(training: Training) -> tuple[Penalty, Penalty]:
 
 
 class _Biases:
-    """The state of a fit. It needs only sums over partners, never a pass over the values."""
+    """The state of a fit. It needs only sums of the other side's biases, not the ratings."""
 
     def __init__(self, training: Training, penalties: tuple[Penalty, ...]) -> None:
         self.training, self.offset = training, 0.0
-        self.ridge = [penalty.at(n) for penalty, n in zip(penalties, training.counts, strict=True)]
-        self.bias = [np.zeros(len(n)) for n in training.counts]
-        self.partner_bias = [np.zeros(len(n)) for n in training.counts]
+        self.ridge = [penalty.at(n) for penalty, n in zip(penalties, training.totals, strict=True)]
+        self.bias = [np.zeros(len(n)) for n in training.totals]
+        self.other_sums = [np.zeros(len(n)) for n in training.totals]
 
     def alternate(self) -> float:
         """One ALS iteration. Returns the largest change."""
         moved = 0.0
         for side in ITEMS, USERS:
             moved = max(moved, self._move(side, 1.0))
-            self._share(side)
+            self._propagate(side)
         return moved
 
     def descend(self) -> float:
         """One gradient step on all biases at once. Returns the largest change."""
         moved = max(self._move(side, GRADIENT_STEP) for side in (USERS, ITEMS))
         for side in USERS, ITEMS:
-            self._share(side)
+            self._propagate(side)
         return moved
 
     def loss(self) -> tuple[float, float]:
@@ -136,10 +139,10 @@ class _Biases:
     def _move(self, side: int, share: float) -> float:
         return move_biases(*self._arrays(side), self.offset, share)
 
-    def _share(self, side: int) -> None:
+    def _propagate(self, side: int) -> None:
         self.offset += recentre(self.bias[side], self.ridge[side])
-        self.partner_bias[1 - side] = self.training.partner_sums(1 - side, self.bias[side])
+        self.other_sums[1 - side] = self.training.product(1 - side, self.bias[side])
 
     def _arrays(self, side: int) -> tuple[Array, ...]:
-        given = self.training.counts[side], self.training.sums[side], self.ridge[side]
-        return self.bias[side], self.partner_bias[side], *given
+        given = self.training.totals[side], self.training.sums[side], self.ridge[side]
+        return self.bias[side], self.other_sums[side], *given

@@ -1,4 +1,4 @@
-"""The first rung: one number for everything."""
+"""The simplest baseline: one number for everything."""
 
 from dataclasses import dataclass
 

@@ -2,23 +2,27 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from foretaste.data.interactions import Interactions
 from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.conjugate import improve_rows
-from foretaste.kernels.csr import CSR, transpose
+from foretaste.kernels.csr import CSR, count_keys, total_weights, transpose
 from foretaste.kernels.embeddings import Embeddings, Ridge, penalty, squared_errors
 from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.sums import moments, sum_owners, sum_partners
+from foretaste.kernels.sums import column_sums, moments, row_sums
 
 CHUNK = 1 << 20  # entries handled at a time where a whole copy would be large
 
 
 class Training(ABC):
-    """Ratings as (rating − centre) / spread, wherever they are held."""
+    """Ratings as (rating − centre) / spread, wherever they are held.
+
+    A rating of weight w counts as w ratings in every sum, and in `totals`.
+    """
 
     centre: float
     spread: float
@@ -30,9 +34,18 @@ class Training(ABC):
     def n(self) -> int:
         return int(self.counts[USERS].sum())
 
+    @property
+    def totals(self) -> tuple[Array, Array]:
+        """The weight of each user's ratings, and of each item's."""
+        return self.counts
+
+    @cached_property
+    def weight(self) -> float:
+        return float(self.totals[USERS].sum())
+
     @abstractmethod
-    def partner_sums(self, side: int, by_partner: Array) -> Array:
-        """For each row of the side, the sum of a number over its partners."""
+    def product(self, side: int, by_column: Array) -> Array:
+        """R x for the users or R' x for the items, where R holds the weight of each rating."""
 
     @abstractmethod
     def solve(
@@ -65,6 +78,8 @@ class Training(ABC):
 class LocalTraining(Training):
     """Ratings in this process's memory."""
 
+    weights: Array | None = None
+
     def __init__(
         self,
         ratings: CSR,
@@ -82,7 +97,10 @@ class LocalTraining(Training):
 
     @classmethod
     def of(cls, ratings: Interactions, centre: float | None = None) -> "LocalTraining":
-        return cls(ratings.csr(ratings.ratings), ratings.n_items, centre)
+        rows = ratings.csr(ratings.ratings)
+        if ratings.weights is None:
+            return cls(rows, ratings.n_items, centre)
+        return WeightedTraining(rows, ratings.weights, ratings.n_items, centre)
 
     @cached_property
     def by_user(self) -> CSR:
@@ -95,10 +113,10 @@ class LocalTraining(Training):
     def rows(self, side: int) -> CSR:
         return self.by_user if side == USERS else self.by_item
 
-    def partner_sums(self, side: int, by_partner: Array) -> Array:
+    def product(self, side: int, by_column: Array) -> Array:
         if side == USERS:
-            return sum_partners(self.ratings, by_partner)
-        return sum_owners(self.ratings, by_partner, len(self.counts[ITEMS]))
+            return row_sums(self.ratings, by_column)
+        return column_sums(self.ratings, by_column, len(self.counts[ITEMS]))
 
     def solve(
         self,
@@ -115,7 +133,7 @@ class LocalTraining(Training):
         pass
 
     def squared_error(self, users: Embeddings, items: Embeddings) -> float:
-        return float(squared_errors(self.by_user, users, items).sum())
+        return _squared_error(self.by_user, users, items, self.weights)
 
     def holdout(self, share: float, seed: int) -> tuple["LocalTraining", "LocalTraining"]:
         held = is_held_out(self.ratings.owners(), self.ratings.indices, share, seed)
@@ -126,17 +144,89 @@ class LocalTraining(Training):
         return rest, part
 
 
+class WeightedTraining(LocalTraining):
+    weights: Array
+
+    def __init__(
+        self,
+        ratings: CSR,
+        weights: Array,
+        n_items: int,
+        centre: float | None = None,
+        spread: float | None = None,
+    ) -> None:
+        self.ratings, self.weights, values = ratings, weights, ratings.data.astype(np.float64)
+        self.centre = float(np.average(values, weights=weights)) if centre is None else centre
+        self.counts = ratings.counts, count_keys(ratings.indices, n_items)
+        self._totals, values = self._sums(weights), values - self.centre
+        squares = float((weights * values * values).sum())
+        self.spread = spread or spread_of(squares, self.weight, self.centre)
+        self.sums, self.squares = (
+            self._sums(weights * values / self.spread),
+            squares / self.spread**2,
+        )
+
+    @property
+    def totals(self) -> tuple[Array, Array]:
+        return self._totals
+
+    def product(self, side: int, by_column: Array) -> Array:
+        return (self._matrix if side == USERS else self._matrix.T) @ by_column
+
+    def solve(
+        self,
+        side: int,
+        own: Embeddings,
+        other: Embeddings,
+        ridge: Ridge,
+        factors: int,
+        steps: int | None,
+    ) -> tuple[float, float]:
+        weights = self.weights if side == USERS else self._weights_by_item
+        return solve_rows(self.rows(side), own, other, ridge, factors, steps, weights)
+
+    def holdout(self, share: float, seed: int) -> tuple["LocalTraining", "LocalTraining"]:
+        held = is_held_out(self.ratings.owners(), self.ratings.indices, share, seed)
+        rest, part = (
+            WeightedTraining(
+                rows, self.weights[kept], len(self.counts[ITEMS]), self.centre, self.spread
+            )
+            for rows, kept in zip(taken_apart(self.ratings, held), (~held, held), strict=True)
+        )
+        return rest, part
+
+    def _sums(self, by_entry: Array) -> tuple[Array, Array]:
+        by_item = np.bincount(self.ratings.indices, by_entry, len(self.counts[ITEMS]))
+        return total_weights(self.ratings, by_entry), by_item
+
+    @cached_property
+    def _matrix(self) -> Any:
+        shape = Interactions(self.ratings.indptr, self.ratings.indices, len(self.counts[ITEMS]))
+        return shape.matrix(self.weights.astype(np.float64))
+
+    @cached_property
+    def _weights_by_item(self) -> Array:
+        return transpose(self.ratings.with_data(self.weights), len(self.counts[ITEMS])).data
+
+
+def _squared_error(rows: CSR, own: Embeddings, other: Embeddings, weights: Array | None) -> float:
+    if weights is None:
+        return float(squared_errors(rows, own, other).sum())
+    squared_errors(rows, own, other, residuals := np.empty(len(weights), f32))
+    return float((weights * residuals * residuals).sum(dtype=np.float64))
+
+
 def taken_apart(rows: CSR, held: Array) -> tuple[CSR, CSR]:
     """The entries that a mask does not mark, and those that it does."""
-    starts, partners, values = rows
-    held_starts, rest = np.searchsorted(np.flatnonzero(held), starts), ~held
+    indptr, indices, values = rows
+    held_indptr, rest = np.searchsorted(np.flatnonzero(held), indptr), ~held
     return (
-        CSR(starts - held_starts, partners[rest], values[rest]),
-        CSR(held_starts, partners[held], values[held]),
+        CSR(indptr - held_indptr, indices[rest], values[rest]),
+        CSR(held_indptr, indices[held], values[held]),
     )
 
 
-def spread_of(squares: float, n: int, centre: float) -> float:
+def spread_of(squares: float, n: float, centre: float) -> float:
     """The standard deviation, or 1 for ratings that are all the same."""
     spread = float(np.sqrt(squares / n))
     return spread if spread > 1e-12 * abs(centre) else 1.0
@@ -151,19 +241,25 @@ def standardise(rows: CSR, centre: float, spread: float) -> CSR:
 
 
 def solve_rows(
-    rows: CSR, own: Embeddings, other: Embeddings, ridge: Ridge, factors: int, steps: int | None
+    rows: CSR,
+    own: Embeddings,
+    other: Embeddings,
+    ridge: Ridge,
+    factors: int,
+    steps: int | None,
+    weights: Array | None = None,
 ) -> tuple[float, float]:
     """Half an ALS iteration, by `steps` of conjugate gradients or else exactly.
 
     Changes `own` in place. Returns the squared error afterwards, and the penalty on its factors.
     """
     if steps is not None:
-        errors = improve_rows(rows, other, ridge, steps, own)
+        error = float(improve_rows(rows, other, ridge, steps, own, weights).sum())
     else:
         own.factors[:], own.bias[:] = 0, 0
-        solve_exactly(rows, other, ridge, factors, own)
-        errors = squared_errors(rows, own, other)
-    return float(errors.sum()), penalty(own, ridge._replace(bias=ridge.bias[:0]))
+        solve_exactly(rows, other, ridge, factors, own, entry_weights=weights)
+        error = _squared_error(rows, own, other, weights)
+    return error, penalty(own, ridge._replace(bias=ridge.bias[:0]))
 
 
 def is_held_out(users: Array, items: Array, share: float, seed: int) -> Array:

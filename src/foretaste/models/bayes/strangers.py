@@ -13,7 +13,7 @@ import numpy as np
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.simd import pad
-from foretaste.kernels.sums import sum_partners, sum_vectors
+from foretaste.kernels.sums import row_sums, sum_vectors
 
 EXTRA_FACTORS = 2
 HALF_TRUSTED = 20  # partners
@@ -30,7 +30,7 @@ def stranger_shifts(rows: CSR, own: Array, partners: Array, partner_counts: Arra
     departures *= weights.astype(f32)[:, None]
     summed = sum_vectors(rows, departures)
     shifts = np.einsum("rf,rf->r", summed[:, : size - 1], own[:, :-1]) + summed[:, size - 1]
-    total, squares = sum_partners(rows, weights), sum_partners(rows, weights**2)
+    total, squares = row_sums(rows, weights), row_sums(rows, weights**2)
     effective = total**2 / squares
     return shifts / total * effective / (effective + HALF_TRUSTED)
 

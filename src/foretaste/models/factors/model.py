@@ -36,6 +36,8 @@ FIRST_STEP = 0.03  # of SGD on standardised ratings; it falls to zero over the r
 class LatentFactors(Model):
     """f(u,i) = α + β(u) + β(i) + γ(u)·γ(i), minimising Σ (f − r)² + λ Σ (β² + ‖γ‖²).
 
+    Koren, Bell and Volinsky, "Matrix factorization techniques for recommender systems" (2009).
+
     Args:
         factors: The length of γ.
         regularization: λ, on the ratings as given, or "auto" to choose from the training data.
@@ -49,6 +51,7 @@ class LatentFactors(Model):
     """
 
     name = "factors"
+    uses_weights = True
 
     factors: int = 64
     regularization: float | str = "auto"
@@ -119,10 +122,10 @@ class LatentFactors(Model):
                 )
         sides, chosen = [], {}
         for name, rows, prior, counts in zip(
-            SIDE_NAMES, fit.layers, priors, training.counts, strict=True
+            SIDE_NAMES, fit.embeddings, priors, training.counts, strict=True
         ):
             vectors, is_rated = rows.factors[:, : self.factors], counts > 0
-            # With no bias to answer for it, an unknown id is given the average vector.
+            # Without biases, a zero vector would predict 0, so unknown ids get the average.
             unknown = 0 if self.biases else vectors[is_rated].mean(axis=0, dtype=np.float64)
             vectors[~is_rated], rows.bias[~is_rated] = unknown, 0
             sides.append(Side.from_rows(vectors, rows.bias, prior, unknown))
@@ -142,7 +145,7 @@ class LatentFactors(Model):
             prior = RidgePrior(given.times(1 / training.spread), given if self.biases else None)
             return prior, prior
         user_bias, item_bias = estimate_penalties(training) if self.biases else (None, None)
-        mean = training.sums[ITEMS].sum() / training.n
+        mean = training.sums[ITEMS].sum() / training.weight
         usual = USUAL_PENALTY[self.penalty].times(np.sqrt(max(1 - mean**2, 1e-4)))
 
         def priors_at(strength: float) -> Priors:
@@ -169,7 +172,13 @@ class LatentFactors(Model):
                     "Use a smaller one, or leave it at 'auto'."
                 )
             return fit
-        falling = FIRST_STEP * (1 - np.arange(epochs) / epochs)
+        # A rating's step grows with its weight, so the heavy ones set the rate.
+        weights = training.weights if isinstance(training, LocalTraining) else None
+        falling = (
+            FIRST_STEP
+            / (1 if weights is None else np.quantile(weights, 0.9))
+            * (1 - np.arange(epochs) / epochs)
+        )
         while True:
             fit = FactorFit(training, priors, self.factors, self.seed)
             fit.descend([(step, step / 2) for step in falling], start=0.25 / np.sqrt(self.factors))

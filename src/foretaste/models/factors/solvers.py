@@ -20,8 +20,8 @@ MOST_ALS_ITERATIONS = 200
 SETTLED = 1e-3  # the share by which an iteration must still lower the objective
 
 FEWEST_TO_CHECK, FEWEST_TO_SEARCH = 20, 500
-# Between those counts one holdout is mostly noise. Several are asked one question, whether this
-# much lighter penalty is clearly better, since the usual one leaves tiny data no factors at all.
+# Between those counts one holdout is mostly noise, and the usual penalty shrinks every factor to 0.
+# So several holdouts are pooled, to test only whether one much lighter penalty is clearly better.
 LIGHT_STRENGTH, CHECKS, CLEARLY_BETTER = 0.3, 8, 0.7
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 500_000
 SEARCH_RATIO, SEARCH_STEPS, SEARCH_ITERATIONS = 1.4, 10, 8
@@ -33,20 +33,20 @@ class FactorFit:
     def __init__(self, training: Training, priors: Priors, factors: int, seed: int) -> None:
         self.training, self.factors, self.seed = training, factors, seed
         self.biased = priors[USERS].bias is not None
-        self.ridges = [prior.ridge(n) for prior, n in zip(priors, training.counts, strict=True)]
-        self.layers = [Embeddings.blank(len(n), factors) for n in training.counts]
+        self.ridges = [prior.ridge(n) for prior, n in zip(priors, training.totals, strict=True)]
+        self.embeddings = [Embeddings.blank(len(n), factors) for n in training.counts]
         self.offset = 0.0
         self.losses: list[float] = []
 
     def alternate(self, iterations: int | None, exact: bool, description: str) -> None:
         """ALS, for so many iterations or else until the objective settles."""
-        self._scatter([USERS], 0.1)
-        # Without biases one direction carries the mean and dwarfs the others, which takes a step.
+        self._initialise([USERS], 0.1)
+        # Without biases, one direction carries the mean and needs a further step of its own.
         steps = None if exact else 2 if self.biased else 3
         for _ in track(range(iterations or MOST_ALS_ITERATIONS), description):
             penalties = 0.0
             for side in ITEMS, USERS:
-                own, other, ridge = self.layers[side], self.shifted(1 - side), self.ridges[side]
+                own, other, ridge = self.embeddings[side], self.shifted(1 - side), self.ridges[side]
                 error, on_factors = self.training.solve(
                     side, own, other, ridge, self.factors, steps
                 )
@@ -56,57 +56,64 @@ class FactorFit:
             if not np.isfinite(self.losses[-1]) or (iterations is None and self._settled()):
                 break
         for side in USERS, ITEMS:
-            self.training.fetch(side, self.layers[side])
+            self.training.fetch(side, self.embeddings[side])
 
     def descend(self, steps: list[tuple[float, float]], start: float) -> None:
         """SGD, an epoch for each pair of steps (for factors and biases), unless it diverges."""
         assert isinstance(self.training, LocalTraining)
-        self._scatter([USERS, ITEMS], start)
-        users, items = self.layers
+        self._initialise([USERS, ITEMS], start)
+        users, items = self.embeddings
         counts = [np.maximum(n, 1) for n in self.training.counts]
         user_decay, item_decay = (
             Ridge((factors / n).astype(f32), ((bias if self.biased else 0) / n).astype(f32))
             for (factors, bias), n in zip(self.ridges, counts, strict=True)
         )
         grid = make_grid(self.training.counts[USERS], self.training.counts[ITEMS], self.factors)
+        weights = self.training.weights
         shared = self.training.by_user, grid, (users, items)
         for epoch in track(range(len(steps)), "Fitting factors"):
             step, bias_step = steps[epoch][0], steps[epoch][1] * self.biased
-            error = run_epoch(*shared, (user_decay, item_decay), step, bias_step, self.offset)
+            error = run_epoch(
+                *shared, (user_decay, item_decay), step, bias_step, self.offset, weights
+            )
             for side in USERS, ITEMS:
                 self._recentre(side)
             if epoch == len(steps) - 1:
                 with np.errstate(all="ignore"):
                     error = self.training.squared_error(users, self.shifted(ITEMS))
-            self.losses.append(error + sum(map(penalty, self.layers, self.ridges)))
+            self.losses.append(error + sum(map(penalty, self.embeddings, self.ridges)))
             if self.diverged:
                 return
 
     @property
     def diverged(self) -> bool:
         return (
-            not self.losses[-1] < 100 * max(self.losses[0], self.training.n) < 1e8 * self.training.n
+            not self.losses[-1]
+            < 100 * max(self.losses[0], self.training.weight)
+            < 1e8 * self.training.weight
         )
 
     def shifted(self, side: int) -> Embeddings:
         """The side with α added to its biases, which is how kernels take α into account."""
-        return Embeddings(self.layers[side].factors, self.layers[side].bias + f32(self.offset))
+        return Embeddings(
+            self.embeddings[side].factors, self.embeddings[side].bias + f32(self.offset)
+        )
 
-    def _scatter(self, sides: list[int], deviation: float) -> None:
+    def _initialise(self, sides: list[int], deviation: float) -> None:
         random = np.random.default_rng(self.seed)
         for side in sides:
             counts = self.training.counts[side]
             start = random.random((len(counts), self.factors), f32)
             start -= f32(0.5)
             start *= (deviation * np.sqrt(12) * (counts > 0)).astype(f32)[:, None]
-            self.layers[side].factors[:, : self.factors] = start
+            self.embeddings[side].factors[:, : self.factors] = start
 
     def _recentre(self, side: int) -> None:
         if self.biased:
-            self.offset += recentre(self.layers[side].bias, self.ridges[side].bias)
+            self.offset += recentre(self.embeddings[side].bias, self.ridges[side].bias)
 
     def _bias_penalty(self, side: int) -> float:
-        bias = self.layers[side].bias
+        bias = self.embeddings[side].bias
         return (
             float((self.ridges[side].bias * bias * bias).sum(dtype=float)) if self.biased else 0.0
         )
@@ -130,16 +137,16 @@ def search_strength(
         for rest, held in holdouts:
             fit = FactorFit(rest, priors_at(strength), factors, seed)
             fit.alternate(SEARCH_ITERATIONS, False, "Choosing the penalty")
-            squares += held.squared_error(fit.layers[USERS], fit.shifted(ITEMS))
+            squares += held.squared_error(fit.embeddings[USERS], fit.shifted(ITEMS))
         return squares
 
     if is_tiny:
         return LIGHT_STRENGTH if error_at(LIGHT_STRENGTH) < CLEARLY_BETTER * error_at(1) else 1.0
     error = cache(lambda power: error_at(SEARCH_RATIO**power))
 
-    power, way = 0, 1 if error(1) < error(0) else -1
-    while abs(power) < SEARCH_STEPS and error(power + way) < error(power) * (1 - 1e-4):
-        power += way
+    power, direction = 0, 1 if error(1) < error(0) else -1
+    while abs(power) < SEARCH_STEPS and error(power + direction) < error(power) * (1 - 1e-4):
+        power += direction
     below, best, above = error(power - 1), error(power), error(power + 1)
     curvature = below - 2 * best + above
     between = np.clip((below - above) / (2 * curvature), -0.5, 0.5) if curvature > 0 else 0

@@ -78,8 +78,8 @@ class Projection(Prior):
         solved = Embeddings.blank(rows.n_rows, factors)
         no_factors = Embeddings.blank(len(other.bias), 0).factors
         solved.bias[:] = self.bias.solve(rows, owners, Embeddings(no_factors, other.bias), 0).bias
-        starts, partners, values = _residuals(rows, solved.bias, other.bias)
-        matrix = csr_array((values, partners, starts), shape=(rows.n_rows, len(other.bias)))
+        indptr, indices, values = _residuals(rows, solved.bias, other.bias)
+        matrix = csr_array((values, indices, indptr), shape=(rows.n_rows, len(other.bias)))
         solved.factors[:, :factors] = (matrix @ other.factors)[:, :factors] * self.inverse_strengths
         return solved
 

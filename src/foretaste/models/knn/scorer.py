@@ -28,8 +28,8 @@ from foretaste.kernels.neighbours import (
     chosen_neighbours,
     weighted_votes,
 )
-from foretaste.kernels.screening import vote_bounds
 from foretaste.kernels.similarity import SimilarityInputs, similarity_rows
+from foretaste.kernels.vote_bounds import vote_bounds
 from foretaste.models.knn.sql import knn_sql
 from foretaste.progress import track
 

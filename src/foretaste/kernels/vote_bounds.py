@@ -33,7 +33,7 @@ def vote_bounds(
     out = np.empty((2, len(askers), padded(len(targets))), f32)
     work = 10 * ballot.votes.counts[askers].sum() + LANES * work_per_target(inputs)
     spans = even_spans(out.shape[2] // LANES, work)
-    over_spans(_screen, spans, inputs, ballot, stored, targets, askers, out)
+    over_spans(_bound, spans, inputs, ballot, stored, targets, askers, out)
     return out[:, :, : len(targets)]
 
 
@@ -61,7 +61,7 @@ def _band(panel: Array, items: Array, first: int, last: int, k: int, top: Any) -
 
 
 @kernel
-def _screen(
+def _bound(
     first_chunk: int,
     last_chunk: int,
     inputs: SimilarityInputs,
@@ -71,7 +71,7 @@ def _screen(
     askers: Array,
     out: Array,
 ) -> None:
-    starts, items, votes = ballot.votes
+    indptr, items, votes = ballot.votes
     workspace, buffer = make_workspace(inputs), np.zeros(inputs.n, f32)
     panel = np.zeros((inputs.n, LANES), f32)
     for chunk in range(first_chunk, last_chunk):
@@ -91,7 +91,7 @@ def _screen(
         for item in range(inputs.n):
             top = if_above(load(panel, item * LANES), top, load(panel, item * LANES), top)
         for place in range(len(askers)):
-            first, last = unsigned(starts[askers[place]]), unsigned(starts[askers[place] + 1])
+            first, last = unsigned(indptr[askers[place]]), unsigned(indptr[askers[place] + 1])
             high, crowded = _band(panel, items, first, last, ballot.k, top)
             summed = weight = count = splat(0)
             least, most = f32(1e30), f32(-1e30)
