@@ -1,6 +1,14 @@
 import pytest
 
 import foretaste as ft
+from foretaste.evaluation.comparison import compare
+from foretaste.evaluation.entrants import entrants_of
+from foretaste.evaluation.holdout import Holdout
+from foretaste.evaluation.procedure import Procedure
+
+
+def evaluation_of(models, data, test=None, **asked):
+    return compare(entrants_of(models), data, Holdout(test), Procedure(**asked))
 
 
 @pytest.fixture(scope="session")

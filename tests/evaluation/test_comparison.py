@@ -8,10 +8,10 @@ import pytest
 
 import foretaste as ft
 from benchmarks.evaluating import surprise_table
-from foretaste.evaluation import wording
-from foretaste.evaluation.comparison import DEFAULT_MODELS, compare
-from foretaste.evaluation.holdout import Holdout
+from foretaste.evaluation import verdict
+from foretaste.evaluation.entrants import DEFAULT_MODELS
 from foretaste.evaluation.runs import timed
+from tests.evaluation.conftest import evaluation_of
 
 
 def pairs(ratings):
@@ -19,7 +19,7 @@ def pairs(ratings):
 
 
 def figures(table):
-    return table.drop("fit_seconds", "predict_seconds").rows()
+    return table.drop("^.*_seconds$").rows()
 
 
 def test_the_default_comparison_climbs_the_ladder(ratings):
@@ -60,6 +60,40 @@ def test_folds_pool_the_errors_of_every_rating(ratings, fits):
     assert fits == [pairs(train) for train, _ in ratings.folds(3)]
     squares = [len(b) * ft.evaluate("bias", a, test=b)["rmse"][0] ** 2 for a, b in ratings.folds(3)]
     assert rmse == pytest.approx(np.sqrt(sum(squares) / len(ratings)))
+
+
+def test_a_row_for_each_fold_is_what_that_fold_gives_alone(ratings):
+    table = ft.evaluate(["mean", "bias"], ratings, folds=2, per_fold=True, top=5)
+    assert table.columns[:2] == ["model", "fold"] and table["fold"].to_list() == [1] * 3 + [2] * 3
+    for number, (train, test) in enumerate(ratings.folds(2), 1):
+        alone = ft.evaluate(["mean", "bias"], train, test=test, top=5)
+        assert figures(table.filter(fold=number).drop("fold")) == figures(alone)
+    pooled = ft.evaluate("bias", ratings, folds=2, top=5)
+    assert pooled["ndcg"][0] == pytest.approx(table.filter(model="bias")["ndcg"].mean())
+
+
+def test_one_folder_gives_both_tables_of_attributes(ratings, tmp_path):
+    for side, ids in ("item", ratings.items), ("user", ratings.users):
+        table = ids.series(side).to_frame().with_columns(group=pl.row_index() % 3)
+        table.write_csv(tmp_path / f"{side}s.csv")
+    model = ft.BayesianFactors(factors=8, iterations=10)
+    files = {side: tmp_path / f"{side}.csv" for side in ("items", "users")}
+    from_folder = ft.evaluate(model, ratings, items=tmp_path, users=tmp_path)
+    assert figures(from_folder) == figures(ft.evaluate(model, ratings, **files))
+    assert from_folder["rmse"][0] != ft.evaluate(model, ratings)["rmse"][0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_split_by_time_says_when_it_leaves_few_known_users():
+    def visits(time_of):
+        rows = [(u, i, 1 + (u + i) % 5, time_of(u, i)) for u in range(50) for i in range(20)]
+        return pl.DataFrame(rows, ["user", "item", "rating", "time"], orient="row")
+
+    one_after_another = visits(lambda user, item: 10**9 + 20 * user + item)
+    expected = "1 known user among 6 in the test, and 91% .* Try split='last'"
+    with pytest.warns(ft.ForetasteWarning, match=expected):
+        ft.evaluate("bias", one_after_another, split="time", test_size=0.11)
+    ft.evaluate("bias", visits(lambda user, item: 10**9 + 50 * item + user), split="time")
 
 
 def test_pairs_of_a_given_test_set_are_not_learned_from(ratings):
@@ -117,7 +151,7 @@ def test_test_times_are_hidden_unless_asked_for(ratings, monkeypatch, told):
 
 def test_interval_coverage_counts_the_ratings_between_low_and_high(ratings):
     model, (train, test) = ft.BayesianFactors(factors=8, iterations=20), ratings.split()
-    comparison = compare([model, "bias"], ratings, Holdout(), calibrate=True)
+    comparison = evaluation_of([model, "bias"], ratings, calibrate=True)
     model.fit(train)
     for level in 0.5, 0.9:
         ends = model.predict_frame(test.to_frame().drop("time"), level=level)
@@ -146,7 +180,7 @@ def test_times_leave_out_compilation():
     ],
 )
 def test_the_verdict_says_whether_the_lead_is_real(ratings, models, expected):
-    assert re.search(expected, " ".join(wording.verdict(compare(models, ratings, Holdout()))))
+    assert re.search(expected, " ".join(verdict.on_ratings(evaluation_of(models, ratings))))
 
 
 @pytest.mark.parametrize(
@@ -161,6 +195,11 @@ def test_the_verdict_says_whether_the_lead_is_real(ratings, models, expected):
         ("bias", {"split": "last", "test_size": 0.5}, "does not apply"),
         ("bias", {"folds": 1}, "folds must be"),
         ("bias", {"top": 0}, "top must be"),
+        ("bias", {"top": []}, "top must be"),
+        ("bias", {"top": [5, 2.5]}, "top must be"),
+        ("bias", {"by": "rating"}, "Give their length"),
+        ("bias", {"top": 3, "by": "luck"}, "by must be"),
+        ("bias", {"per_fold": True}, "needs a number of folds"),
         ("bias", {"liked": 4}, "Give their length"),
         ("bias", {"top": 3, "liked": 6}, "no list can have a hit"),
         ("bias", {"test_times": True}, "needs times"),

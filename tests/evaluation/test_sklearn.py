@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 import foretaste as ft
-from foretaste.evaluation.comparison import DEFAULT_MODELS
+from foretaste.evaluation.entrants import DEFAULT_MODELS
 from foretaste.models.catalog import from_spec
 from foretaste.sklearn import RatingRegressor
 

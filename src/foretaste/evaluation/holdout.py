@@ -1,4 +1,4 @@
-"""Which ratings a model learns from, and which it is judged on."""
+"""Which ratings or events a model learns from, and which it is judged on."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,12 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from foretaste.checks import check_seed
+from foretaste.data.entries import Entries
+from foretaste.data.events import Events
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.ratings import Ratings
 from foretaste.data.splits import fold_numbers
-from foretaste.errors import ForetasteError, ForetasteWarning
+from foretaste.errors import ForetasteError, ForetasteWarning, Phrase, Setting, counted
+from foretaste.evaluation.metrics import FEWEST_USERS
+from foretaste.evaluation.pairs import rows_in, shared_with
 from foretaste.io.columns.scales import LARGEST_RATING
-from foretaste.io.reading import read_ratings
+from foretaste.io.reading import read_events, read_ratings
 from foretaste.kernels.jit import Array
 
 # The range of this many training ratings is the scale, but for a rare rating just beyond it.
@@ -22,7 +27,7 @@ RARE, JUST_BEYOND = 0.02, 0.2
 
 @dataclass(frozen=True)
 class Holdout:
-    """The arguments of `Ratings.split`, or a number of folds, or given test ratings."""
+    """The arguments of `Ratings.split`, or a number of folds, or given test data."""
 
     test: Any = None
     split: str = "random"
@@ -33,35 +38,39 @@ class Holdout:
     at: Any = None
 
     def __post_init__(self) -> None:
+        check_seed(self.seed)
         if self.test_size != 0.1 and (self.split == "last" or self.at is not None):
             raise ForetasteError(
-                "A share (--test-size) does not apply to this split. Leave it out."
+                Setting("test_size"), " does not apply to this split. Leave it out."
             )
         own_split = (self.split, self.test_size, self.n, self.at) != ("random", 0.1, None, None)
         ways = {
-            "test (--test)": self.test is not None,
-            "folds (--folds)": self.folds is not None,
-            "a split's settings (--split, --test-size)": own_split,
+            "test": self.test is not None,
+            "folds": self.folds is not None,
+            "split" if self.test_size == 0.1 else "test_size": own_split,
         }
-        if len(given := [way for way, used in ways.items() if used]) > 1:
+        if len(given := [Setting(way) for way, used in ways.items() if used]) > 1:
             raise ForetasteError(
-                f"{given[0]} and {given[1]} each choose the test ratings. Give only one."
+                given[0], " and ", given[1], " each choose what is tested. Give only one."
             )
 
-    def parts(self, ratings: Ratings) -> Iterator[tuple[Ratings, Ratings]]:
-        """Training and test parts that share no pair. Only one fold is in memory at a time."""
+    def parts(self, data: Ratings | Events) -> Iterator[tuple[Any, Any]]:
+        """Training and test parts. Only one fold is in memory at a time."""
         if self.test is not None:
-            test = read_test(self.test)
-            _check_scale(ratings, test)
-            yield _without_pairs_of(test, ratings), test
+            yield _given_parts(data, self.test)
         elif self.folds is not None:
-            numbers = fold_numbers(ratings.by_user, self.folds, self.seed)
+            numbers = fold_numbers(data.by_user, self.folds, self.seed)
             for fold in range(self.folds):
-                yield ratings.subset(numbers != fold), ratings.subset(numbers == fold)
+                yield data.parted(numbers == fold)
         else:
-            yield ratings.split(
+            train, test = data.split(
                 self.split, test_size=self.test_size, seed=self.seed, n=self.n, at=self.at
             )
+            if self.split == "time":
+                is_known = rows_in(train, test)[0] != UNKNOWN
+                if note := few_known_users(test.by_user.owners(), is_known, data.noun):
+                    _warn(note, " Try ", Setting("split", "last"), ".")
+            yield train, test
 
     def __str__(self) -> str:
         if self.test is not None:
@@ -77,6 +86,18 @@ class Holdout:
         }[self.split]
 
 
+def few_known_users(users: Array, is_known: Array, noun: str) -> str | None:
+    """A sentence, if most test entries are by new users or too few are known for an interval."""
+    n_known, n_users = len(np.unique(users[is_known])), len(np.unique(users))
+    if is_known.mean() >= 0.5 and n_known >= min(FEWEST_USERS, n_users):
+        return None
+    return (
+        f"This split by time leaves {counted(n_known, 'known user')} among {n_users:,} in the "
+        f"test, and {1 - is_known.mean():.0%} of the test {noun}s are by new users, so it hardly "
+        "compares the models."
+    )
+
+
 def read_test(source: Any, **options: Any) -> Ratings:
     """Read test ratings, which may well be all the same or cover only a part of the scale."""
     if isinstance(source, Ratings):
@@ -87,22 +108,18 @@ def read_test(source: Any, **options: Any) -> Ratings:
     return replace(test, scale=(float(values.min()), float(values.max())))
 
 
-def rows_in(train: Ratings, test: Ratings) -> tuple[Array, Array]:
-    """Each test entry's user and item, as the training part numbers them."""
-    users = train.users.rows(test.users.series("user"))
-    items = train.items.rows(test.items.series("item"))
-    return np.repeat(users, test.by_user.counts), items[test.by_user.indices]
-
-
-def entries_of(ratings: Ratings, users: Array, items: Array) -> Array:
-    """Where each pair of rows stands in `by_user`, or `UNKNOWN` if it is not rated."""
-    width = np.int64(ratings.n_items)
-    rated, asked = (
-        ratings.by_user.owners() * width + ratings.by_user.indices,
-        users * width + items,
-    )
-    places = np.searchsorted(rated, asked).clip(max=len(rated) - 1)
-    return np.where((rated[places] == asked) & (items != UNKNOWN), places, UNKNOWN)
+def _given_parts(train: Ratings | Events, source: Any) -> tuple[Any, Any]:
+    if isinstance(train, Ratings):
+        test = read_test(source)
+        _check_scale(train, test)
+        _check_ids(train, test)
+        return _without_pairs_of(test, train), test
+    events = read_events(source)
+    _check_ids(train, events)
+    # A pair in both tables is a repeat, such as a second purchase, so it stays in training.
+    if 0 < (n_repeats := np.count_nonzero(shared_with(events, train))) < len(events):
+        _warn(f"{n_repeats:,} test events repeat a pair of the training events, and are no hits.")
+    return train, events
 
 
 def _check_scale(train: Ratings, test: Ratings) -> None:
@@ -115,42 +132,50 @@ def _check_scale(train: Ratings, test: Ratings) -> None:
     ):
         raise ForetasteError(
             f"The training ratings run from {low:g} to {high:g}, but the test ratings hold "
-            f"{values[beyond.argmax()]:g}. If that means not rated, list it in missing "
-            "(--missing). If it is a rating, give the whole scale (--scale LOW HIGH)."
+            f"{values[beyond.argmax()]:g}. If that means not rated, list it in ",
+            Setting("missing"),
+            ". If it is a rating, give the lowest and the highest as ",
+            Setting("scale"),
+            ".",
         )
 
 
-def _without_pairs_of(test: Ratings, train: Ratings) -> Ratings:
-    users, items = rows_in(train, test)
-    known_users, known_items = users != UNKNOWN, items != UNKNOWN
-    if not known_users.any() and not known_items.any():
+def _check_ids(train: Entries, test: Entries) -> None:
+    users, items = ((rows != UNKNOWN).any() for rows in rows_in(train, test))
+    if not users and not items:
         raise ForetasteError(
-            f"No id of the test ratings is among the training ratings: one has "
+            f"No id of the test {test.noun}s is among the training {train.noun}s: one has "
             f"{_first_pair(test)}, the other {_first_pair(train)}. "
             "Check that both have the same columns, in the same order."
         )
-    for side, known in ("user", known_users), ("item", known_items):
-        if not known.any():
-            _warn(f"No test {side} is in the training ratings, so every pair gets a fallback.")
-    shared = entries_of(train, users, items)
-    shared = shared[shared != UNKNOWN]
-    if len(shared) == len(train):
+    for side, known in ("user", users), ("item", items):
+        if not known:
+            _warn(
+                f"No test {side} is in the training {train.noun}s, so every pair gets a fallback."
+            )
+
+
+def _without_pairs_of(test: Ratings, train: Ratings) -> Ratings:
+    if (events := train.unrated) is not None and (told := shared_with(events, test)).any():
+        train = replace(train, unrated=None if told.all() else events.subset(~told))
+    shared = shared_with(train, test)
+    if shared.all():
         raise ForetasteError(
             "Every training pair is also a test pair, which leaves nothing to learn from. "
             "Give other test ratings, or none to have them held out."
         )
-    if not len(shared):
+    if not shared.any():
         return train
-    _warn(f"{len(shared):,} test pairs were also in the training ratings, and were left out there.")
-    kept = np.ones(len(train), bool)
-    kept[shared] = False
-    return train.subset(kept)
+    _warn(
+        f"{shared.sum():,} test pairs were also in the training ratings, and were left out there."
+    )
+    return train.subset(~shared)
 
 
-def _first_pair(ratings: Ratings) -> str:
-    user, item = ratings.users.values[:1], ratings.items.values[ratings.by_user.indices[:1]]
+def _first_pair(table: Entries) -> str:
+    user, item = table.users.values[:1], table.items.values[table.by_user.indices[:1]]
     return f"user {user.item()!r} and item {item.item()!r}"
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, ForetasteWarning, stacklevel=6)
+def _warn(*phrases: Phrase) -> None:
+    warnings.warn(ForetasteWarning(*phrases), stacklevel=2)

@@ -1,60 +1,91 @@
-"""How far predictions are from ratings, and how sure one can be of that."""
+"""Metrics as means over cases, and how sure one can be of them."""
 
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
+from foretaste.data.ids import Ids
 from foretaste.kernels.jit import Array
 
+RATING_METRICS = "rmse", "mae", "log_loss"  # lower is better
 CONFIDENCE = 0.95
 RESAMPLES = 1000
 FEWEST_USERS = 10  # a bootstrap over fewer is far too sure of itself
 MOST_GROUPS = 2000  # more users are pooled at random, which leaves the variance as it is
+LEAST_PROBABILITY = 1e-15  # or one rating that a model rules out would make its log loss infinite
 
 
-def rmse(errors: Array) -> float:
-    """√( Σ e² / n ), over ratings and not over users."""
-    return float(np.sqrt(np.mean(np.square(errors))))
+class Observations(NamedTuple):
+    """A value for each case, which is a test rating or a user's list. The metric is their mean."""
+
+    values: Array
+    weights: Array | None = None
+    root: bool = False  # the metric is the square root of the mean
+
+    @property
+    def metric(self) -> float:
+        mean = np.average(self.values, weights=self.weights)
+        return float(np.sqrt(mean) if self.root else mean)
 
 
-def mae(errors: Array) -> float:
-    """Σ |e| / n."""
-    return float(np.mean(np.abs(errors)))
+def of_errors(metric: str, errors: Array) -> Observations:
+    """RMSE is √( Σ e² / n ) and MAE is Σ |e| / n, over ratings and not over users."""
+    if metric == "rmse":
+        return Observations(np.square(errors), root=True)
+    return Observations(np.abs(errors))
 
 
-class Resampled(NamedTuple):
-    """Metrics with a row for each model and a column for each resample."""
-
-    rmse: Array
-    mae: Array
+def log_loss(probabilities: Array) -> Observations:
+    """−Σ ln p / n, where p is the probability that was given to the true rating."""
+    return Observations(-np.log(np.maximum(probabilities, LEAST_PROBABILITY)))
 
 
-def bootstrap(users: Array, errors: list[Array], seed: int) -> Resampled:
-    """Each model's metrics on the same resamples of the users, or NaN if those are too few.
+class Estimate(NamedTuple):
+    """A metric, and its value in each resample. There are none if the users are too few."""
 
-    One person's errors resemble each other, so whole users are drawn, not single ratings.
-    """
-    counts = np.bincount(users)
-    present = np.flatnonzero(counts)
-    if len(present) < FEWEST_USERS:
-        return Resampled(*np.full((2, len(errors), 1), np.nan))
-    random, size = np.random.default_rng(seed), min(len(present), MOST_GROUPS)
-    group_of_user = np.zeros(len(counts), np.intp)
-    group_of_user[present] = random.permutation(len(present)) % size
-    groups = group_of_user[users]
-    draws = random.integers(size, size=(RESAMPLES, size))
-    n = np.bincount(groups)[draws].sum(axis=1)
+    value: float
+    resampled: Array | None
 
-    def means(values: Array) -> Array:
-        return np.bincount(groups, values)[draws].sum(axis=1) / n
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """The paired difference. Both must come from one `Bootstrap`."""
+        if self.resampled is None or other.resampled is None:
+            return Estimate(self.value - other.value, None)
+        return Estimate(self.value - other.value, self.resampled - other.resampled)
 
-    return Resampled(
-        np.sqrt([means(np.square(each)) for each in errors]),
-        np.array([means(np.abs(each)) for each in errors]),
-    )
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The ends of the central share `CONFIDENCE` of the resamples."""
+        if self.resampled is None:
+            return None
+        low, high = np.quantile(self.resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+        return float(low), float(high)
+
+    @property
+    def is_above_zero(self) -> bool:
+        """By more than chance."""
+        return (interval := self.interval) is not None and interval[0] > 0
 
 
-def interval(resampled: Array) -> tuple[Array, Array]:
-    """The ends of each row's central share `CONFIDENCE`."""
-    low, high = np.quantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=-1)
-    return low, high
+class Bootstrap:
+    """Resamples of whole users, since one person's cases resemble each other."""
+
+    def __init__(self, users: pl.Series, seed: int) -> None:
+        """`users` holds the user of each case."""
+        ids, rows = Ids.encode(users)
+        self.n_users = len(ids)
+        random, size = np.random.default_rng(seed), min(len(ids), MOST_GROUPS)
+        self._groups = (random.permutation(len(ids)) % size)[rows]
+        drawn = random.integers(size, size=(RESAMPLES, size)) + size * np.arange(RESAMPLES)[:, None]
+        counts = np.bincount(drawn.ravel(), minlength=drawn.size)
+        self._times_drawn = counts.reshape(drawn.shape).astype(np.float64)
+
+    def estimate(self, observations: Observations) -> Estimate:
+        if self.n_users < FEWEST_USERS:
+            return Estimate(observations.metric, None)
+        values, weights, root = observations
+        means = self._sums(values if weights is None else values * weights) / self._sums(weights)
+        return Estimate(observations.metric, np.sqrt(means) if root else means)
+
+    def _sums(self, values: Array | None) -> Array:
+        return self._times_drawn @ np.bincount(self._groups, values)

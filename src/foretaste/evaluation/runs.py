@@ -1,61 +1,110 @@
-"""One model fitted on a training part and asked about the test part, with the time that took."""
+"""Models fitted on one training part and asked about its test part, with the time that took."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
+from functools import cached_property
 from time import perf_counter
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 from numba.core import event
 
-from foretaste.datasets.worked_example import example
-from foretaste.errors import ForetasteError
-from foretaste.evaluation.lists import ListJudge, ListMetrics
+from foretaste.data.events import Events
+from foretaste.data.ids import UNKNOWN
+from foretaste.data.ratings import Ratings
+from foretaste.errors import ForetasteError, Setting
+from foretaste.evaluation.entrants import Entrant
+from foretaste.evaluation.lists import ListJudge, ListQuality
+from foretaste.evaluation.pairs import rows_in
+from foretaste.evaluation.procedure import Procedure
 from foretaste.kernels.jit import Array
-from foretaste.models.base import Model
 from foretaste.queries.predict import DEFAULT_LEVEL
 
 Result = TypeVar("Result")
 
 
-class Run(NamedTuple):
+class Predicted(NamedTuple):
+    """A model's answers for the test ratings."""
+
     predictions: Array
-    fallbacks: int
+    probabilities: Array | None  # of the true ratings
+    fallbacks: int | None  # None if the model does not say
     covered: dict[float, int]  # ratings inside the interval of each level; empty if there is none
+    seconds: float
+
+
+class Run(NamedTuple):
+    """All that is kept of one model on one fold."""
+
+    predicted: Predicted | None
+    lists: dict[int, ListQuality]  # by cut-off
     losses: Array
-    lists: ListMetrics | None
     fit_seconds: float
-    predict_seconds: float
+    recommend_seconds: float | None
 
 
-class Exam(NamedTuple):
-    """What every model is asked."""
+class Fold:
+    """A training part and a test part."""
 
-    pairs: pl.DataFrame
-    answers: Array
-    levels: Sequence[float]
-    judge: ListJudge | None
-
-    def run(self, model: Model, train: Any, **attributes: Any) -> Run:
-        """Fit a copy of the model, and keep nothing of it but its results."""
-        fitted, fit_seconds = timed(lambda: model.with_settings().fit(train, **attributes))
-        table, predict_seconds = timed(lambda: fitted.predict_frame(self.pairs))
-        covered = {}
-        for level in self.levels if "low" in table.columns else ():
-            ends = (
-                table if level == DEFAULT_LEVEL else fitted.predict_frame(self.pairs, level=level)
+    def __init__(
+        self, train: Ratings | Events, test: Ratings | Events, procedure: Procedure
+    ) -> None:
+        self.train, self.test, self.procedure = train, test, procedure
+        if procedure.test_times and test.times is None:
+            raise ForetasteError(
+                Setting("test_times", True), " needs times, and the test has none."
             )
+        self.judge = ListJudge(train, test, procedure.liked) if procedure.cutoffs else None
+
+    def run(self, entrant: Entrant, *, predict: bool = True) -> Run:
+        fitted, fit_seconds = timed(lambda: entrant.fit(self.train, self.procedure))
+        predicted = self._predict(fitted) if predict and entrant.predicts else None
+        if (judge := self.judge) is None:
+            return Run(predicted, {}, fitted.losses, fit_seconds, None)
+        cutoffs, by = self.procedure.cutoffs, self.procedure.by
+        table, seconds = timed(lambda: fitted.recommend(judge.users, max(cutoffs), by))
+        lists = {k: judge.judge(table.select("user", "rank", "item"), k) for k in cutoffs}
+        return Run(predicted, lists, fitted.losses, fit_seconds, seconds)
+
+    def cases(self) -> pl.DataFrame:
+        """For each test entry: its user, its rating, and the training entries of user and item."""
+        train, test = self.train, self.test
+        users, items = rows_in(train, test)
+        return pl.DataFrame(
+            {
+                "user": self.pairs["user"],
+                "rating": test.by_user.data.astype(np.float64),
+                "user_ratings": np.where(users == UNKNOWN, 0, train.by_user.counts[users]),
+                "item_ratings": np.where(items == UNKNOWN, 0, train.item_counts[items]),
+            }
+        )
+
+    @cached_property
+    def pairs(self) -> pl.DataFrame:
+        """The test pairs without their ratings, in the order of `by_user`."""
+        test, rows = self.test, self.test.by_user
+        columns = [
+            test.users.series("user", rows.owners()),
+            test.items.series("item", rows.indices),
+        ]
+        if self.procedure.test_times:
+            columns.append(pl.from_epoch(pl.Series("time", test.times)))
+        return pl.DataFrame(columns)
+
+    def _predict(self, fitted: Entrant) -> Predicted:
+        pairs, ratings = self.pairs, self.test.by_user.data
+        table, seconds = timed(lambda: fitted.predict(pairs, DEFAULT_LEVEL))
+        covered = {}
+        for level in self.procedure.interval_levels if "low" in table.columns else ():
+            ends = table if level == DEFAULT_LEVEL else fitted.predict(pairs, level)
             low, high = ends["low"].to_numpy(), ends["high"].to_numpy()
-            covered[level] = int(np.count_nonzero((low <= self.answers) & (self.answers <= high)))
-        return Run(
+            covered[level] = int(np.count_nonzero((low <= ratings) & (ratings <= high)))
+        return Predicted(
             table["prediction"].to_numpy(),
-            int((table["basis"] != "model").sum()),
+            fitted.probabilities(pairs, ratings),
+            int((table["basis"] != "model").sum()) if "basis" in table.columns else None,
             covered,
-            fitted.loss_history_,
-            self.judge.of_model(fitted) if self.judge else None,
-            fit_seconds,
-            predict_seconds,
+            seconds,
         )
 
 
@@ -67,9 +116,3 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
         result = work()
         seconds = perf_counter() - started
     return result, seconds - sum(compiling)
-
-
-def rehearse(model: Model) -> None:
-    """Fit on a tiny table, so that the libraries a model imports don't count as its time."""
-    with suppress(ForetasteError):  # its settings may suit only the real ratings
-        model.with_settings().fit(example())

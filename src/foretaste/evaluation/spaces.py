@@ -8,7 +8,7 @@ import numpy as np
 
 from foretaste.checks import is_auto, is_number, refuse
 from foretaste.errors import ForetasteError
-from foretaste.models.base import Model
+from foretaste.settings import Settings
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -21,10 +21,10 @@ WIDTHS = [8, 16, 32, 64, 128]
 PENALTIES = {"plain": (3.0, 100.0), "count": (0.02, 0.6)}
 
 
-class Draw:
+class TrialSettings:
     """The settings of one trial, chosen one by one, so that a range may depend on those before."""
 
-    def __init__(self, trial: "Trial", model: Model, fixed: set[str], spread: float) -> None:
+    def __init__(self, trial: "Trial", model: Settings, fixed: set[str], spread: float) -> None:
         self.trial, self.fixed, self.spread = trial, fixed, spread
         self.settings = model.get_params()
         self.fractional = {field.name for field in fields(model) if "float" in str(field.type)}
@@ -47,34 +47,34 @@ class Draw:
         return value
 
 
-def _bias(draw: Draw) -> None:
-    draw.choose("regularization", (0.1, 100.0))
+def _bias(trial: TrialSettings) -> None:
+    trial.choose("regularization", (0.1, 100.0))
 
 
-def _neighbours(draw: Draw) -> None:
-    draw.choose("k", (5, 300))
-    draw.choose("similarity", ["pearson", "pearson-overlap", "cosine", "msd"])
-    draw.choose("centering", ["none", "mean", "baseline"])
-    draw.choose("shrinkage", [0, 10, 25, 50, 100, 200, 400])
+def _neighbours(trial: TrialSettings) -> None:
+    trial.choose("k", (5, 300))
+    trial.choose("similarity", ["pearson", "pearson-overlap", "cosine", "msd"])
+    trial.choose("centering", ["none", "mean", "baseline"])
+    trial.choose("shrinkage", [0, 10, 25, 50, 100, 200, 400])
 
 
-def _svd(draw: Draw) -> None:
-    draw.choose("factors", (1, 64))
+def _svd(trial: TrialSettings) -> None:
+    trial.choose("factors", (1, 64))
 
 
-def _factors(draw: Draw) -> None:
-    draw.choose("factors", WIDTHS)
-    if not is_auto(draw.settings["learning_rate"]):
-        draw.choose("iterations", (5, 100))
-    if "regularization" in draw.fixed:
+def _factors(trial: TrialSettings) -> None:
+    trial.choose("factors", WIDTHS)
+    if not is_auto(trial.settings["learning_rate"]):
+        trial.choose("iterations", (5, 100))
+    if "regularization" in trial.fixed:
         return
-    if (penalty := draw.choose("penalty", ["auto", *PENALTIES])) in PENALTIES:
-        low, high = (float(f"{end * draw.spread:.3g}") for end in PENALTIES[penalty])
-        draw.choose("regularization", (low, high), f" if {penalty}")
+    if (penalty := trial.choose("penalty", ["auto", *PENALTIES])) in PENALTIES:
+        low, high = (float(f"{end * trial.spread:.3g}") for end in PENALTIES[penalty])
+        trial.choose("regularization", (low, high), f" if {penalty}")
 
 
-def _bayes(draw: Draw) -> None:
-    draw.choose("factors", WIDTHS[:-1])
+def _bayes(trial: TrialSettings) -> None:
+    trial.choose("factors", WIDTHS[:-1])
 
 
 BUILT_IN = {
@@ -87,10 +87,16 @@ BUILT_IN = {
 }
 
 
-def space_for(model: Model, own: Any) -> Callable[[Draw], None]:
+def space_for(model: Settings, own: Any) -> Callable[[TrialSettings], None]:
     """What chooses a trial's settings."""
     if own is None:
-        if model.name not in BUILT_IN:
+        is_ours = type(model).__module__.startswith("foretaste.")
+        if model.get_params() and not (is_ours and model.name in BUILT_IN):
+            raise ForetasteError(
+                f"{model.name} has no built-in ranges. Choose among its settings, which are "
+                f"{', '.join(model.get_params())}, and give their ranges."
+            )
+        if not model.get_params():
             raise ForetasteError(f"{model.name} has no settings to tune. Choose another model.")
         return BUILT_IN[model.name]
     if not isinstance(own, Mapping) or not own:
@@ -98,9 +104,9 @@ def space_for(model: Model, own: Any) -> Callable[[Draw], None]:
     spans = {name: _checked(name, span) for name, span in own.items()}
     _check_values(model, spans)
 
-    def choose_all(draw: Draw) -> None:
+    def choose_all(trial: TrialSettings) -> None:
         for name, span in spans.items():
-            draw.choose(name, span)
+            trial.choose(name, span)
 
     return choose_all
 
@@ -114,7 +120,7 @@ def _checked(name: str, span: Any) -> Span:
     return (values[0], values[1]) if is_range else values
 
 
-def _check_values(model: Model, spans: dict[str, Span]) -> None:
+def _check_values(model: Settings, spans: dict[str, Span]) -> None:
     """Refuse an invalid value now, not in whichever trial first draws it."""
     first = {name: span[0] for name, span in spans.items()}
     for name, span in spans.items():

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from foretaste.cli.commands.evaluate import Testing, fit_command, print_comparison
 from foretaste.cli.options.models import SPEC_HELP, Seed, save_model
 from foretaste.cli.options.paths import check_output
-from foretaste.cli.options.reading import ItemTable, RatingsFiles, Reading, UserTable
+from foretaste.cli.options.reading import EventFile, ItemTable, Reading, UserTable
+from foretaste.cli.options.testing import ListJudging, RatingsOrNone, Testing
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Format, Output
+from foretaste.cli.output.standings import fit_command, print_evaluation
 from foretaste.errors import ForetasteError
 
 if TYPE_CHECKING:
@@ -19,14 +20,22 @@ TRIALS_SHOWN = 5
 
 
 def tune(
-    sources: RatingsFiles,
+    sources: RatingsOrNone = None,
     *,
     spec: Annotated[
         str, Option("--model", metavar="SPEC", help=f"{SPEC_HELP} Those given stay fixed.")
     ],
     output: Annotated[
         str | None,
-        Option("--output", "-o", metavar="MODEL", help="Save the winner, fitted on all ratings."),
+        Option("--output", "-o", metavar="MODEL", help="Save the winner, fitted on all the data."),
+    ] = None,
+    metric: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="rmse, mae or log_loss; for lists ndcg, precision, recall, hit_rate, map or mrr.",
+            show_default="rmse, or ndcg for a ranker",
+        ),
     ] = None,
     search: Annotated[
         list[str] | None,
@@ -43,8 +52,10 @@ def tune(
         float | None, Option(metavar="S", help="Start no trial after this long.")
     ] = None,
     format: Format = "table",
+    lists: ListJudging,
     testing: Testing,
     reading: Reading,
+    events: EventFile,
     items: ItemTable,
     users: UserTable,
     seed: Seed = 0,
@@ -54,28 +65,36 @@ def tune(
     \b
     foretaste tune ratings.csv --model item-knn -o knn.ft
     foretaste tune ratings.csv --model factors --search regularization=1..50 --seconds 60
+    foretaste tune --events views.csv --model implicit-als --metric recall --top 20
     """
+    from foretaste.evaluation.entrants import entrant_of
     from foretaste.evaluation.spaces import space_for
-    from foretaste.evaluation.tuning import tune
+    from foretaste.evaluation.tuning import checked_metric, tune
     from foretaste.extras import import_extra
-    from foretaste.models.catalog import from_spec
 
+    sources = sources or []
     if output is not None:
-        check_output(output, [*sources, testing.test, items.file, users.file])
+        check_output(output, [*sources, *(events.file or []), testing.test, items.file, users.file])
     import_extra("optuna")
-    space, holding_out = dict(map(_span, search)) if search else None, testing.settings()
-    space_for(from_spec(spec), space)  # so that a typo is refused before a long read
+    space = dict(map(_span, search)) if search else None
+    settings = testing.settings() | lists.settings()
+    # Typos are refused before a long read.
+    start = entrant_of(spec)
+    metric = checked_metric(start, metric and metric.replace("-", "_"))
+    space_for(start.model, space)
+    data, test = testing.read(sources, events, reading)
     tuned = tune(
         spec,
-        reading.ratings(sources),
+        data,
+        metric=metric,
         space=space,
         trials=trials,
         seconds=seconds,
-        test=testing.ratings(reading),
+        test=test,
         seed=seed,
         items=items.read(reading.encoding),
         users=users.read(reading.encoding),
-        **holding_out,
+        **settings,
     )
     if output is not None:
         save_model(tuned.model, output)
@@ -84,8 +103,10 @@ def tune(
         return
     _print_search(tuned)
     if output is None:
-        command = fit_command(sources, tuned.model.spec, reading, items, users)
-        terminal.say(f"To fit the search's winner on all ratings: {command}")
+        command = fit_command(
+            sources, tuned.model.spec, lists.ranker, reading, events, items, users
+        )
+        terminal.say(f"To fit the search's winner on all {data.noun}s: {command}")
 
 
 def _span(text: str) -> tuple[str, Any]:
@@ -103,15 +124,18 @@ def _span(text: str) -> tuple[str, Any]:
 
 def _print_search(tuned: "Tuned") -> None:
     from foretaste.cli.output.tables import print_table
+    from foretaste.evaluation.metrics import RATING_METRICS
 
-    trials = tuned.trials.sort("rmse", nulls_last=True, maintain_order=True)
-    failed = f", of which {n:,} failed to fit" if (n := trials["rmse"].null_count()) else ""
+    metric = tuned.metric
+    descending = metric not in RATING_METRICS
+    trials = tuned.trials.sort(metric, descending=descending, nulls_last=True, maintain_order=True)
+    failed = f", of which {n:,} failed to fit" if (n := trials[metric].null_count()) else ""
     terminal.say(f"The best of {terminal.counted(len(trials), 'trial')}{failed}, in validation:")
     terminal.say()
-    print_table(trials.head(TRIALS_SHOWN).select("trial", "model", "rmse", "seconds"))
+    print_table(trials.head(TRIALS_SHOWN).select("trial", "model", metric, "seconds"))
     terminal.say()
     if tuned.trials["winner"][0]:
         terminal.say(f"No trial beat {tuned.model.spec} by more than chance, so it is the winner.")
     else:
         terminal.say(f"The winner is {tuned.model.spec}.")
-    print_comparison(tuned.comparison)
+    print_evaluation(tuned.evaluation)
