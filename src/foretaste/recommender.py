@@ -12,7 +12,7 @@ from foretaste.data.ratings import Ratings
 from foretaste.data.training import ITEMS, USERS, Described, TrainingData
 from foretaste.errors import ForetasteError
 from foretaste.fitted import storage
-from foretaste.fitted.archive import Archive, PathLike
+from foretaste.fitted.archive import Archive, Origin, PathLike
 from foretaste.fitted.results import to_frame
 from foretaste.fitted.state import Fitted
 from foretaste.io.attributes import read_attributes
@@ -34,10 +34,13 @@ class Recommender(Settings):
     uses_attributes: ClassVar[bool] = False  # if true, ids with only attributes get rows too
 
     _fitted: Fitted | None = None
+    _origin: Origin | None = None  # the file that this fit, or one it was revised from, came from
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dataclass_fields__:
             self._fitted = None  # or a file would hold a fit beside settings that did not make it
+        if name == "_fitted":
+            self._origin = None
         super().__setattr__(name, value)
 
     @property
@@ -134,7 +137,10 @@ class Recommender(Settings):
         return self.holding(forgotten(self.fitted, users, items))
 
     def save(self, path: PathLike, *, ratings: bool = True) -> None:
-        """Write one self-contained file. It holds the ratings and events unless `ratings=False`."""
+        """Write one self-contained file. It holds the ratings and events unless `ratings=False`.
+
+        It refuses to overwrite the file that the model was loaded from if that has changed since.
+        """
         if self.needs_ratings and not ratings:
             raise ForetasteError(
                 f"{self.name} predicts from the ratings, so its file must hold them."
@@ -142,18 +148,18 @@ class Recommender(Settings):
         archive = Archive(with_ratings=ratings)
         archive.put(model=self.name, settings=self.get_params())
         storage.store(self.fitted, archive)
-        archive.write(path)
+        self._origin = archive.write(path, self._origin)
 
     def export(self, folder: PathLike) -> None:
         """Write Parquet tables and, for a rating model, the SQL that predicts from them."""
         from foretaste.queries.export import export
 
-        export(self.fitted, folder)
+        export(self.fitted, folder, self._origin.mode if self._origin else 0o666)
 
-    def holding(self, fitted: Fitted) -> Self:
+    def holding(self, fitted: Fitted, origin: Origin | None = None) -> Self:
         """A model with these settings and the given fit."""
         model = self.with_settings()
-        model._fitted = fitted
+        model._fitted, model._origin = fitted, origin or self._origin
         return model
 
     def _check_data(self, data: TrainingData) -> None:

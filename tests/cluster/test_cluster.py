@@ -122,6 +122,7 @@ def test_the_shell_with_too_many_ratings_to_store(client, parts, table, monkeypa
     monkeypatch.setattr("foretaste.rankers.pure_svd.MOST_ENTRIES", 2000)
     # The shell connects by address, which needs this cluster's certificates.
     monkeypatch.setattr("foretaste.cluster.workers.Client", lambda *_, **__: Client(client.cluster))
+    monkeypatch.setattr("foretaste.cluster.workers.Security", lambda: client.security)
 
     def shell(words):
         return main([*words.split(), "--cluster", client.scheduler.address])

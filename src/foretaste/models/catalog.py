@@ -78,7 +78,7 @@ def load(path: PathLike) -> Any:
         elif "ranker" in archive:
             ranker = _stored(archive, "ranker", "ranker_settings", path)
             require(isinstance(ranker, Ranker), "its ranker is no ranker")
-        return model.holding(restore(archive, None if is_ranker else model, ranker))
+        return model.holding(restore(archive, None if is_ranker else model, ranker), archive.origin)
     except (Damaged, OverflowError) as error:
         raise ForetasteError(
             f"{path} is damaged: {error}. Use another copy, or fit the model again."

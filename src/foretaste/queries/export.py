@@ -1,46 +1,60 @@
 """A model as plain Parquet tables, with the SQL that predicts from them."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from foretaste.data.training import ITEMS, SIDE_NAMES, USERS
 from foretaste.errors import ForetasteError
-from foretaste.files import replacing
 from foretaste.fitted.archive import PathLike
 from foretaste.fitted.results import Columns, Picks, to_frame
 from foretaste.fitted.sql import ExportTable, Sql
 from foretaste.fitted.state import Fitted
-from foretaste.io.writing import write_table
 from foretaste.kernels.jit import Array
+from foretaste.queries.export_folder import QUERY_HEADING, write_export
 
-QUERY = """\
--- Predicts a rating for each row of a table pairs("user", item) that you supply.
+QUERY = (
+    QUERY_HEADING
+    + """
 -- Load each Parquet file as a table of the same name.
 -- In users and items, the row with a null id stands in for ids that the model has not seen.
-WITH known AS (
-  SELECT p."user", p.item, u."user" AS known_user, i.item AS known_item
-  FROM pairs p LEFT JOIN users u ON u."user" = p."user" LEFT JOIN items i ON i.item = p.item
-),{stages}
+-- Every join is on plain equality, which databases can hash or index.
+WITH numbered AS (
+  SELECT "user", item,
+    DENSE_RANK() OVER (ORDER BY "user") AS user_key, DENSE_RANK() OVER (ORDER BY item) AS item_key
+  FROM pairs
+),{sides}{stages}
 SELECT "user", item,
   CASE WHEN score < low THEN low WHEN score > high THEN high ELSE score END AS prediction
 FROM {last}
 """
+)
+
+# A row of the side's table for each distinct id in pairs.
+SIDE = """ asked_{name}s AS (
+  SELECT p.{name}_key, t.*
+  FROM (SELECT DISTINCT {name}_key, {id} FROM numbered) p JOIN {name}s t ON t.{id} = p.{id}
+  UNION ALL
+  SELECT p.{name}_key, t.*
+  FROM (SELECT DISTINCT {name}_key, {id} FROM numbered) p
+  LEFT JOIN {name}s known ON known.{id} = p.{id}
+  CROSS JOIN (SELECT * FROM {name}s WHERE {id} IS NULL LIMIT 1) t
+  WHERE known.{id} IS NULL
+),"""
 
 # The scorer gives one stage. A likelihood with a link gives another, which reads the first.
 STAGE = """{steps} {name} AS (
-  SELECT p."user", p.item, p.known_user, p.known_item, m.low, m.high,
+  SELECT p."user", p.item, p.user_key, p.item_key, m.low, m.high,
     {expression} AS score
   FROM {source} p
-  JOIN users u ON u."user" IS NOT DISTINCT FROM p.known_user
-  JOIN items i ON i.item IS NOT DISTINCT FROM p.known_item{joins}
+  JOIN asked_users u ON u.user_key = p.user_key
+  JOIN asked_items i ON i.item_key = p.item_key{joins}
   CROSS JOIN model m
 )"""
 
 
-def export(fitted: Fitted, folder: PathLike) -> None:
+def export(fitted: Fitted, folder: PathLike, mode: int) -> None:
     tables, query = _rating_model(fitted) if fitted.rating_model else ({}, None)
     if (ranking := fitted.ranking) is not None:
         prefix = "ranker_" if fitted.rating_model else ""
@@ -48,16 +62,7 @@ def export(fitted: Fitted, folder: PathLike) -> None:
         tables |= {prefix + name: _with_ids(fitted, table) for name, table in own.items()}
     if not tables:
         raise ForetasteError("This ranker has no tables to export.")
-    target = Path(folder).expanduser()
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ForetasteError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-    for name, table in tables.items():
-        write_table(table, target / f"{name}.parquet")
-    if query is not None:
-        with replacing(target / "predict.sql") as draft:
-            draft.write_text(query)
+    write_export(folder, tables, query, mode)
 
 
 def _rating_model(fitted: Fitted) -> tuple[dict[str, ExportTable], str]:
@@ -86,9 +91,10 @@ def _query(stages: dict[str, Sql]) -> str:
             expression=stage.expression,
             joins=stage.joins and f"\n  {stage.joins}",
         )
-        for source, (name, stage) in zip(["known", *stages], stages.items(), strict=False)
+        for source, (name, stage) in zip(["numbered", *stages], stages.items(), strict=False)
     ]
-    return QUERY.format(stages=",".join(texts), last=[*stages][-1])
+    sides = SIDE.format(name="user", id='"user"') + SIDE.format(name="item", id="item")
+    return QUERY.format(sides=sides, stages=",".join(texts), last=[*stages][-1])
 
 
 def _side_table(fitted: Fitted, side: int, columns: Mapping[str, Array]) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from foretaste.cli.options.models import ModelFile, NewModelFile, load_model, sa
 from foretaste.cli.options.paths import check_output
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
+from foretaste.files import locked
 
 
 def forget(
@@ -33,16 +34,17 @@ def forget(
     if not users and not items:
         raise ForetasteError("Say what to forget, with --user ID or --item ID.")
     check_output(output)
-    old = load_model(model_file)
-    # Run twice, a part of a title would go on to remove some other item.
-    ids = [naming.known_item_named(old, item, partial=False) for item in items or []]
-    new = old.forget(users=users, items=ids)
-    gone = [
-        len({*map(str, was)} - {*map(str, now)})
-        for was, now in ((old.users_, new.users_), (old.items_, new.items_))
-    ]
-    terminal.notice(
-        f"Removed {terminal.counted(gone[0], 'user')} and {terminal.counted(gone[1], 'item')}, "
-        "counting any of which nothing else was known."
-    )
-    save_model(new, output)
+    with locked(output):
+        old = load_model(model_file)
+        # Run twice, a part of a title would go on to remove some other item.
+        ids = [naming.known_item_named(old, item, partial=False) for item in items or []]
+        new = old.forget(users=users, items=ids)
+        gone = [
+            len({*map(str, was)} - {*map(str, now)})
+            for was, now in ((old.users_, new.users_), (old.items_, new.items_))
+        ]
+        terminal.notice(
+            f"Removed {terminal.counted(gone[0], 'user')} and {terminal.counted(gone[1], 'item')}, "
+            "counting any of which nothing else was known."
+        )
+        save_model(new, output)

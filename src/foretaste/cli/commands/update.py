@@ -5,6 +5,7 @@ from foretaste.cli.options.paths import check_output
 from foretaste.cli.options.reading import EventFile, OptionalRatingsFiles, Reading
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
+from foretaste.files import locked
 
 
 def update(
@@ -28,30 +29,35 @@ def update(
     if not (sources or events.file):
         raise ForetasteError("Give RATINGS, or --events FILE, or both.")
     check_output(output, [*(sources or []), *(events.file or [])])
-    old = load_model(model_file)
-    scale = old.fitted.held("Updating").scale
-    if scale is None and sources:
-        raise ForetasteError(f"{model_file} was fitted on events. Give more with --events FILE.")
-    if reading.scale not in (None, scale):
-        raise ForetasteError("An update keeps the model's scale. To change it, fit a new model.")
-    ratings = reading.ratings(sources, scale=scale) if sources else None
-    had = events.read(reading, alone=not sources)
-    new, changes = old.update(ratings, events=had), []
-    if ratings is not None:
-        added = new.fitted.data.sizes[0] - old.fitted.data.sizes[0]
-        stood = outdated(old.fitted, ratings)
-        changes.append(
-            f"{terminal.counted(added, 'rating')} and replaced {len(ratings) - added - stood:,}"
-        )
-        if stood:
-            terminal.notice(
-                f"Left out {terminal.counted(stood, 'rating')}: the model has later ones."
+    with locked(output):
+        old = load_model(model_file)
+        scale = old.fitted.held("Updating").scale
+        if scale is None and sources:
+            raise ForetasteError(
+                f"{model_file} was fitted on events. Give more with --events FILE."
             )
-    if had is not None:
-        changes.insert(0, terminal.counted(len(had), "event"))
-    terminal.notice(
-        f"Added {', '.join(changes)}, with "
-        f"{terminal.counted(len(new.users_) - len(old.users_), 'new user')} and "
-        f"{terminal.counted(len(new.items_) - len(old.items_), 'new item')}."
-    )
-    save_model(new, output)
+        if reading.scale not in (None, scale):
+            raise ForetasteError(
+                "An update keeps the model's scale. To change it, fit a new model."
+            )
+        ratings = reading.ratings(sources, scale=scale) if sources else None
+        had = events.read(reading, alone=not sources)
+        new, changes = old.update(ratings, events=had), []
+        if ratings is not None:
+            added = new.fitted.data.sizes[0] - old.fitted.data.sizes[0]
+            stood = outdated(old.fitted, ratings)
+            changes.append(
+                f"{terminal.counted(added, 'rating')} and replaced {len(ratings) - added - stood:,}"
+            )
+            if stood:
+                terminal.notice(
+                    f"Left out {terminal.counted(stood, 'rating')}: the model has later ones."
+                )
+        if had is not None:
+            changes.insert(0, terminal.counted(len(had), "event"))
+        terminal.notice(
+            f"Added {', '.join(changes)}, with "
+            f"{terminal.counted(len(new.users_) - len(old.users_), 'new user')} and "
+            f"{terminal.counted(len(new.items_) - len(old.items_), 'new item')}."
+        )
+        save_model(new, output)
