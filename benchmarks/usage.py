@@ -6,7 +6,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 import foretaste as ft
@@ -15,6 +14,9 @@ from benchmarks.harness import splits
 from benchmarks.harness.bench import Bench, Result
 from benchmarks.harness.section import Section, Table, duration, megabytes, target, times
 from benchmarks.harness.timing import best_of, timed
+from foretaste.evaluation.entrants import POPULARITY
+from foretaste.evaluation.lists import ListJudge
+from foretaste.evaluation.procedure import Procedure
 
 ORDER = 50
 
@@ -75,33 +77,15 @@ def default_model() -> Result:
 def ranking(split: str, model: Any = None) -> Result:
     train, test = splits.polars_frames(split)
     model = model or ft.BayesianFactors().fit(train)
-    hits = test.filter(pl.col("rating") >= 4)
-    users = hits["user"].unique().sort()
-    orders = "relevance", "rating"
-    lists = {by: model.recommend(users.to_list(), LIST_LENGTH, by=by) for by in orders}
-    lists["popularity"] = most_rated(train, users)
-    return {order: ndcg(ranked, hits) for order, ranked in lists.items()}
-
-
-def most_rated(train: pl.DataFrame, users: pl.Series) -> pl.DataFrame:
-    """For each user, the most rated items among those that they have not rated."""
-    by_count = train["item"].value_counts().sort("count", "item", descending=True)["item"]
-    unrated = (
-        users.to_frame()
-        .join(by_count.to_frame(), how="cross", maintain_order="left_right")
-        .join(train, on=["user", "item"], how="anti", maintain_order="left")
-    )
-    ranked = unrated.with_columns(rank=pl.col("item").cum_count().over("user"))
-    return ranked.filter(pl.col("rank") <= LIST_LENGTH)
-
-
-def ndcg(ranked: pl.DataFrame, hits: pl.DataFrame) -> float:
-    """The mean over the users in `hits`. Ranks start at 1."""
-    discounts = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
-    hits = hits.with_columns(to_find=pl.len().over("user").clip(upper_bound=LIST_LENGTH))
-    found = ranked.join(hits, on=["user", "item"])
-    ideal = discounts.cumsum()[found["to_find"].to_numpy() - 1]
-    return float((discounts[found["rank"].to_numpy() - 1] / ideal).sum() / hits["user"].n_unique())
+    ratings = ft.read_ratings(train)
+    judge = ListJudge(ratings, ft.read_ratings(test), liked=4)
+    lists = {by: model.recommend(judge.users, LIST_LENGTH, by=by) for by in ("relevance", "rating")}
+    popularity = POPULARITY.fit(ratings, Procedure())
+    lists["popularity"] = popularity.recommend(judge.users, LIST_LENGTH, "relevance")
+    return {
+        order: judge.judge(ranked, LIST_LENGTH).by_user["ndcg"].mean()
+        for order, ranked in lists.items()
+    }
 
 
 def newcomers(name: str, full: Any = None) -> Result:

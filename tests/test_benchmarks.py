@@ -13,7 +13,6 @@ from benchmarks.harness import page, peers, timing
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.jobs import Ours, judge
 from benchmarks.harness.section import Point, Section, Table, duration
-from benchmarks.usage import most_rated, ndcg
 
 
 @pytest.mark.parametrize(
@@ -86,16 +85,6 @@ def test_an_unsuitable_python_is_refused_before_anything_is_installed(tmp_path):
 def test_durations():
     figures = [duration(seconds) for seconds in (3.04e-6, 0.0318, 0.9999, 119.2)]
     assert figures == ["3.04 µs", "31.8 ms", "1 s", "119 s"]
-
-
-def test_ndcg_and_popularity_by_hand():
-    train = pl.DataFrame({"user": [1, 2, 3, 2, 3, 3], "item": list("aaabbc")})
-    ranked = most_rated(train, pl.Series("user", [1, 2]))
-    assert ranked.rows() == [(1, "b", 1), (1, "c", 2), (2, "c", 1)]
-    # User 1 finds one of two hits, in second place; user 2 finds none.
-    hits = pl.DataFrame({"user": [1, 1, 2], "item": list("czb")})
-    second = 1 / np.log2(3)
-    assert ndcg(ranked, hits) == pytest.approx(second / (1 + second) / 2)
 
 
 def test_interval_quality_by_hand():

@@ -36,6 +36,12 @@ ENVIRONMENTS = [
         "myFM needs Python 3.11 or 3.12",
         too_new_python=(3, 13),
     ),
+    Environment(
+        ROOT / ".venv-peers-rectools",
+        ROOT / "benchmarks" / "peers-rectools.txt",
+        "RecTools is pinned for Python 3.11 or 3.12",
+        too_new_python=(3, 13),
+    ),
 ]
 
 
