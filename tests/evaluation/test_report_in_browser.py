@@ -65,8 +65,11 @@ def test_it_shows_the_tables_figures_and_explains_them(show, report):
     headings = set(page.locator("thead th").all_inner_texts()) - {"model"}
     assert set(page.locator("dt").all_inner_texts()) == headings | {"mean", "bias", "popularity"}
     assert "nDCG@10" in page.inner_text(".verdict") and "more iterations" not in text
-    rows = page.locator("table").nth(1).locator("tr.leading th").all_inner_texts()
-    assert set(rows) == set(table.filter(pl.col("ndcg@10_gap_low") <= 0)["model"])
+    is_bold = "rows => rows.map(row => getComputedStyle(row).fontWeight > 400)"
+    for shown, gap in zip(page.locator("tbody").all(), ("", "ndcg@10_", "ndcg@5_"), strict=True):
+        has_winner = (table[f"{gap}gap_low"] <= 0).sum() == 1
+        first, *rest = shown.locator("tr").evaluate_all(is_bold)
+        assert first == has_winner and not any(rest)
 
 
 def test_on_paper_every_column_fits_and_headings_stay_with_their_plots(show):

@@ -64,7 +64,7 @@ def on_lists(evaluation: Evaluation) -> list[str]:
         return [*sentences, f"{baseline}, which is {_behind(ahead)}."]
     if behind.is_above_zero:
         return [*sentences, f"{baseline}, and so beats every model: the gap is {_figure(behind)}."]
-    return [*sentences, f"{baseline}, so no model is clearly better than the most popular items."]
+    return [*sentences, f"{baseline}, and no model is clearly better than that."]
 
 
 def winners(evaluation: Evaluation) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 # Stand-ins, which `svg` replaces with the CSS variables of these names.
 _NAMES = "text", "muted", "rule", "page", "lead", "second", "third", "fourth", "fifth"
@@ -22,6 +23,7 @@ SERIES = [
 
 WIDTH = 3.7  # inches: 355 px, which is a 390 px screen less the margins
 LINE = 0.17  # inches for a line of text
+DIGIT = 0.64  # the width of one, as a share of the font size
 STYLE: dict[str, Any] = {
     "axes.axisbelow": True,
     "axes.edgecolor": MUTED,
@@ -45,10 +47,23 @@ STYLE: dict[str, Any] = {
 }
 
 
+class _FittingLocator(MaxNLocator):
+    """As many round ticks as have room for their labels. Matplotlib assumes short ones."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        room = 3 * self.axis.get_tick_space() / DIGIT  # type: ignore[union-attr]
+        for n_bins in range(6, 0, -1):
+            ticks = MaxNLocator(n_bins, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
+            step, longest = ticks[1] - ticks[0], max(len(f"{round(tick, 12):g}") for tick in ticks)
+            if room * step >= (longest + 1) * abs(vmax - vmin):
+                break
+        return ticks
+
+
 def panel(height: float) -> Any:
     """The axes of a new figure."""
     axes = Figure((WIDTH, height), layout="constrained").subplots()
-    axes.locator_params(axis="x", nbins=4)
+    axes.xaxis.set_major_locator(_FittingLocator())
     return axes
 
 

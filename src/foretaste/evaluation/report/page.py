@@ -22,8 +22,8 @@ from foretaste.io.report import summary
 
 MOST_LOSSES = 6
 HOW_TO_READ = (
-    "Bars are 95% intervals. The filled dots, and the bold rows below, are the leader and the "
-    "models that are within chance of it."
+    "Bars are 95% intervals. Filled dots are the leader and the models within chance of it. A row "
+    "of the table is bold only if its lead over all the others is real."
 )
 
 
@@ -71,7 +71,7 @@ def _sections(evaluation: Evaluation) -> Iterator[str]:
         captioned = (_table(standings, standings.caption) for standings in tables)
         yield _section("Recommendations", HOW_TO_READ, figures, *captioned, _terms(tables[0]))
     if isinstance(evaluation.data, Ratings) and evaluation.by_rmse:
-        yield from _on_predictions(evaluation, evaluation.data.scale)
+        yield from _on_predictions(evaluation, evaluation.data)
     histories = [
         _figure(evaluation.names[m], plots.losses(evaluation.runs(m)[0].losses), f"loss {m}")
         for m in _with_losses(evaluation)
@@ -110,7 +110,7 @@ def _estimates(
     return figures
 
 
-def _on_predictions(evaluation: Evaluation, scale: tuple[float, float]) -> Iterator[str]:
+def _on_predictions(evaluation: Evaluation, ratings: Ratings) -> Iterator[str]:
     yield _section(
         "Where the errors are",
         "The best models and the baselines, by how much was known about the user and the item. "
@@ -121,7 +121,7 @@ def _on_predictions(evaluation: Evaluation, scale: tuple[float, float]) -> Itera
         ],
     )
     leader = evaluation.by_rmse[0]
-    cases = evaluation.predictions(leader), evaluation.cases["rating"].to_numpy(), scale
+    cases = evaluation.predictions(leader), evaluation.cases["rating"].to_numpy(), ratings
     yield _section(
         "Predicted against actual",
         f"For {evaluation.names[leader]}. The first plot has the median, the middle half and the "
@@ -135,8 +135,8 @@ def _on_predictions(evaluation: Evaluation, scale: tuple[float, float]) -> Itera
     if any(map(evaluation.coverage, evaluation.by_rmse)):
         yield _section(
             "Do the intervals hold?",
-            "Below the diagonal, intervals hold fewer ratings than they promise. On a scale of a "
-            "few steps they lie above it, since an interval takes in the whole of its end ratings.",
+            "Honest intervals follow the diagonal. Below it they hold fewer ratings than they "
+            "promise, and above it more.",
             [_figure("Coverage at each level", plots.calibration(evaluation))],
         )
 
@@ -173,16 +173,17 @@ def _figure(caption: str, axes: Any, salt: str = "") -> str:
 def _table(standings: readable.Standings, caption: str = "") -> str:
     header = "".join(f'<th scope="col">{escape(name)}</th>' for name in standings.cells)
     body = "".join(
-        ('<tr class="leading">' if leads else "<tr>")
-        + f'<th scope="row">{_breakable(name)}</th>'
+        f'<tr><th scope="row">{_breakable(name)}</th>'
         + "".join(_element("td", cell) for cell in cells)
         + "</tr>"
-        for leads, name, *cells in zip(standings.leading, *standings.cells.values(), strict=True)
+        for name, *cells in zip(*standings.cells.values(), strict=True)
     )
+    has_winner = len(standings.leading) > sum(standings.leading) == 1
+    table = '<table class="won">' if has_winner else "<table>"
     return (
         f'<div class="standings">{_element("p", caption) if caption else ""}'
         f'<div class="table" role="region" tabindex="0" aria-label="{escape(standings.caption)}">'
-        f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table></div></div>"
+        f"{table}<thead><tr>{header}</tr></thead><tbody>{body}</tbody></table></div></div>"
     )
 
 

@@ -11,11 +11,13 @@ from foretaste.data.ratings import Ratings
 from foretaste.evaluation.metrics import Estimate
 from foretaste.evaluation.report.drawing import LEAD, LINE, MUTED, PAGE, SERIES, panel, wrapped
 from foretaste.evaluation.results import Evaluation
+from foretaste.io.columns.scales import tally
 from foretaste.io.report import MOST_BARS, facts
 from foretaste.kernels.jit import Array
 
 COUNT_BINS, FEWEST_IN_BIN = 6, 20
-NAME_WIDTH, LEGEND_WIDTH, AXIS_WIDTH = 20, 38, 36  # in characters
+MOST_TICKS = 14
+NAME_WIDTH, LEGEND_WIDTH, AXIS_WIDTH = 20, 38, 38  # in characters
 
 
 def estimates(names: list[str], values: list[Estimate], leading: list[bool], *, gaps: bool) -> Any:
@@ -34,7 +36,6 @@ def estimates(names: list[str], values: list[Estimate], leading: list[bool], *, 
     axes.set_ylim(heights.sum(), 0)
     if gaps:
         axes.axvline(0, color=LEAD, linewidth=0.8, linestyle=":")
-    axes.locator_params(axis="x", nbins=3)
     return axes
 
 
@@ -73,7 +74,7 @@ def count_bins(counts: Array) -> tuple[Array, list[str]]:
     return np.digitize(counts, edges[1:]), names
 
 
-def predictions_by_rating(predicted: Array, actual: Array, scale: tuple[float, float]) -> Any:
+def predictions_by_rating(predicted: Array, actual: Array, ratings: Ratings) -> Any:
     if len(actual) < FEWEST_IN_BIN:
         return None
     axes = panel(2.9)
@@ -83,12 +84,11 @@ def predictions_by_rating(predicted: Array, actual: Array, scale: tuple[float, f
         axes.vlines([place, place], [least, lower], [most, upper], LEAD, linewidth=[1, 7])
         axes.plot(place, median, "o", color=PAGE, markeredgecolor=LEAD, markersize=4.5)
     axes.set(xlabel="actual", ylabel="predicted")
-    _diagonal(axes, scale)
-    _tick_ratings(axes, np.unique(actual))
+    _on_the_scale(axes, ratings)
     return axes
 
 
-def ratings_by_prediction(predicted: Array, actual: Array, scale: tuple[float, float]) -> Any:
+def ratings_by_prediction(predicted: Array, actual: Array, ratings: Ratings) -> Any:
     if (n_groups := min(len(actual) // FEWEST_IN_BIN, 20)) < 2:
         return None
     axes = panel(2.9)
@@ -97,7 +97,7 @@ def ratings_by_prediction(predicted: Array, actual: Array, scale: tuple[float, f
     ]
     axes.plot(*zip(*points, strict=True), "o", color=LEAD, markersize=4)
     axes.set(xlabel="predicted", ylabel="mean of the actual ratings")
-    _diagonal(axes, scale)
+    _on_the_scale(axes, ratings)
     return axes
 
 
@@ -133,8 +133,7 @@ def rating_values(ratings: Ratings) -> Any:
     middles = np.array([(bar["low"] + bar["high"]) / 2 for bar in bars])
     width = 0.8 * np.diff(middles).min() if len(bars) > 1 else 0.8
     axes.bar(middles, [bar["count"] for bar in bars], width, color=MUTED)
-    if all(bar["low"] == bar["high"] for bar in bars):
-        _tick_ratings(axes, middles)
+    _tick_ratings(axes.xaxis, ratings)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     return axes
@@ -186,14 +185,20 @@ def _diagonal(axes: Any, ends: tuple[float, float]) -> None:
     axes.plot(ends, ends, color=MUTED, linewidth=0.6, zorder=1)
 
 
-def _tick_ratings(axes: Any, ratings: Array) -> None:
-    """Tick only ratings that exist, if they are few, and no more of them than fit."""
-    if len(ratings) > MOST_BARS:
+def _on_the_scale(axes: Any, ratings: Ratings) -> None:
+    _diagonal(axes, ratings.scale)
+    for axis in axes.xaxis, axes.yaxis:
+        _tick_ratings(axis, ratings)
+
+
+def _tick_ratings(axis: Any, ratings: Ratings) -> None:
+    """Tick only ratings that exist, unless they are many, and no more of them than fit."""
+    if len(values := tally(ratings.by_user.data)[0]) > MOST_BARS:
         return
-    low, high = axes.get_xlim()
-    room = (high - low) * (max(len(f"{rating:g}") for rating in ratings) + 0.5) / AXIS_WIDTH
-    ticks = [ratings[-1]]
-    for rating in ratings[-2::-1]:
-        if ticks[-1] - rating >= room:
-            ticks.append(rating)
-    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    low, high = axis.get_view_interval()
+    room = (high - low) * (max(len(f"{value:g}") for value in values) + 0.5) / AXIS_WIDTH
+    ticks = [values[-1]]
+    for value in values[-2::-1]:
+        if ticks[-1] - value >= max(room, (high - low) / MOST_TICKS):
+            ticks.append(value)
+    axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
