@@ -77,6 +77,10 @@ def _bayes(trial: TrialSettings) -> None:
     trial.choose("factors", WIDTHS[:-1])
 
 
+def _pure_svd(trial: TrialSettings) -> None:
+    trial.choose("factors", [4, *WIDTHS, 256])
+
+
 BUILT_IN = {
     "bias": _bias,
     "item-knn": _neighbours,
@@ -84,6 +88,7 @@ BUILT_IN = {
     "svd": _svd,
     "factors": _factors,
     "bayes": _bayes,
+    "pure-svd": _pure_svd,
 }
 
 
