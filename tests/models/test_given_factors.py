@@ -1,4 +1,7 @@
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import foretaste as ft
@@ -40,3 +43,21 @@ def test_wrong_given_factors_are_refused(wrong):
     right = {"user_factors": {"u": [1]}, "item_factors": {"i": [1]}, "scale": (1, 5)}
     with pytest.raises(ft.ForetasteError):
         ft.LatentFactors.from_factors(**right | wrong)
+
+
+class SparkFrame:
+    """As much of Spark's DataFrame as is used. Its rows can be indexed by name."""
+
+    def __init__(self, columns):
+        self.columns, self.toLocalIterator = list(columns), pl.DataFrame(columns).to_dicts
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame, pa.table, SparkFrame])
+def test_sparks_frames_are_taken(frame):
+    users = frame({"id": [10, 2], "features": [[1.0, 2.0], [3.0, 0.0]]})
+    items = frame({"features": [[1.0, 1.5]], "id": [7]})
+    model = ft.LatentFactors.from_factors(users, items, scale=(1, 5))
+    assert model.predict([10, 2], [7, 7]).tolist() == [4, 3]
+    for wrong in {"id": [1, 1], "features": [[1.0, 1.0]] * 2}, {"id": [1], "f0": [1.0]}:
+        with pytest.raises(ft.ForetasteError, match=r"twice|columns id and features"):
+            ft.LatentFactors.from_factors(frame(wrong), items, scale=(1, 5))

@@ -18,7 +18,7 @@ ById = Mapping[Any, Any]
 
 
 def from_vectors(
-    vectors: tuple[ById, ById], biases: tuple[ById | None, ById | None], scale: Any, mean: float
+    vectors: tuple[Any, Any], biases: tuple[ById | None, ById | None], scale: Any, mean: float
 ) -> tuple[TrainingData, FactorScorer]:
     low, high = checked_scale(scale)
     if not is_number(mean):
@@ -26,6 +26,7 @@ def from_vectors(
     noise = ((high - low) / 5) ** 2 or 1.0
     ids, sides = [], []
     for name, given, given_bias in zip(("user", "item"), vectors, biases, strict=True):
+        given = _by_id(f"{name}_factors", given)
         ids.append(_ids(f"{name}_factors", given))
         factors = _in_rows(f"{name}_factors", given, ids[-1], 2)
         bias, biased = np.zeros(len(factors)), given_bias is not None
@@ -42,6 +43,23 @@ def from_vectors(
         )
     data = TrainingData.blank((ids[0], ids[1]), (low, high))
     return data, FactorScorer(float(mean), 1.0, (users, items))
+
+
+def _by_id(name: str, given: Any) -> ById:
+    """Spark's frame of `id` and `features` as a mapping, from Spark, pandas, Polars or Arrow."""
+    columns = getattr(given, "column_names", getattr(given, "columns", None))
+    if columns is None:
+        return given
+    if not {"id", "features"} <= set(columns):
+        raise ForetasteError(f"As a frame, {name} needs the columns id and features.")
+    if hasattr(given, "toLocalIterator"):
+        rows = [(row["id"], row["features"]) for row in given.toLocalIterator()]
+    else:
+        ids, vectors = (np.asarray(given[column]).tolist() for column in ("id", "features"))
+        rows = list(zip(ids, vectors, strict=True))
+    if len(by_id := dict(rows)) < len(rows):
+        raise ForetasteError(f"{name} has one id twice.")
+    return by_id
 
 
 def _ids(name: str, given: ById) -> Ids:
