@@ -84,7 +84,7 @@ def their_predictions(biases: dict[str, Any]) -> Result:
         model = classes[settings["centering"]](k=K, sim_options=options, verbose=False)
         model.compute_baselines = lambda: baselines
         model.fit(train)
-        predictions.append([_unless_arbitrary(model, user, item) for user, item, _ in sorted(test)])
+        predictions.append([unless_arbitrary(model, user, item) for user, item, _ in sorted(test)])
     return {"predictions": predictions}
 
 
@@ -92,7 +92,7 @@ def _in_their_order(ids: list[int], values: list[float], inner_id: Any) -> Any:
     return np.array(values)[np.argsort(list(map(inner_id, ids)))]
 
 
-def _unless_arbitrary(model: Any, user: int, item: int) -> float:
+def unless_arbitrary(model: Any, user: int, item: int) -> float:
     prediction = model.predict(user, item)
     if not prediction.details.get("actual_k"):
         return np.nan

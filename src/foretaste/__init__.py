@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from foretaste.models.bayes import BayesianFactors
     from foretaste.models.bias import Bias
     from foretaste.models.catalog import load
+    from foretaste.models.co_clustering import CoClustering
     from foretaste.models.factors.model import LatentFactors
     from foretaste.models.factors.svd import TruncatedSVD
     from foretaste.models.knn.model import ItemKNN, UserKNN
     from foretaste.models.mean import Mean
+    from foretaste.models.slope_one import SlopeOne
     from foretaste.rankers.base import Ranker
     from foretaste.rankers.pure_svd import PureSVD
 
@@ -31,6 +33,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BayesianFactors",
     "Bias",
+    "CoClustering",
     "Events",
     "FittedRanker",
     "ForetasteError",
@@ -43,6 +46,7 @@ __all__ = [
     "Ranker",
     "Ratings",
     "Scorer",
+    "SlopeOne",
     "TruncatedSVD",
     "UserKNN",
     "datasets",
@@ -59,6 +63,7 @@ __all__ = [
 _HOMES = {
     "BayesianFactors": "models.bayes",
     "Bias": "models.bias",
+    "CoClustering": "models.co_clustering",
     "Events": "data.events",
     "FittedRanker": "fitted.ranking",
     "ForetasteError": "errors",
@@ -71,6 +76,7 @@ _HOMES = {
     "Ranker": "rankers.base",
     "Ratings": "data.ratings",
     "Scorer": "fitted.scorer",
+    "SlopeOne": "models.slope_one",
     "TruncatedSVD": "models.factors.svd",
     "UserKNN": "models.knn.model",
     "evaluate": "evaluation.comparison",

@@ -18,6 +18,9 @@ SPECS = [
     "factors:factors=5,solver=als-exact",
     "factors:factors=20,solver=sgd",
     "factors:factors=5,biases=false",
+    "factors:factors=5,nonnegative=true",
+    "item-knn:k=5,centering=z-score",
+    "user-knn:k=5,centering=z-score",
 ]
 
 

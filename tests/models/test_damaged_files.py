@@ -13,6 +13,7 @@ from safetensors.numpy import save
 
 import foretaste as ft
 from foretaste.fitted.archive import FORMAT_VERSION, Archive
+from foretaste.models.catalog import from_spec
 from tests.models.cases import MODELS, predictions
 
 FILES = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -138,10 +139,12 @@ def use(model):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", MODELS)
-def test_a_valid_checksum_is_not_trusted(load, name, monkeypatch):
+def test_a_valid_checksum_is_not_trusted(load, name, monkeypatch, tmp_path):
+    if not (file := FILES / f"{name}.ft").exists():  # a model that is newer than those files
+        from_spec(name).fit(ft.datasets.example(), ranker=None).save(file := tmp_path / "sound.ft")
     monkeypatch.setattr("os.fsync", lambda _: None)
     crashes = []
-    for change, archive in forgeries(Archive.read(FILES / f"{name}.ft")):
+    for change, archive in forgeries(Archive.read(file)):
         try:
             use(load(archive))
         except ft.ForetasteError as error:

@@ -7,7 +7,7 @@ import foretaste as ft
 from foretaste.models.catalog import from_spec
 from tests.models.cases import ratings_of, tables
 
-TERMS = {"mean", "user_bias", "item_bias", "rating", "prior", "remainder", "clipping"}
+TERMS = {"mean", "user_bias", "item_bias", "cluster", "rating", "prior", "remainder", "clipping"}
 
 
 @pytest.mark.filterwarnings("ignore::foretaste.ForetasteWarning")
@@ -32,10 +32,10 @@ def test_the_ratings_shown_are_the_ones_given(model, train):
     parts, by_users = model.explain(user, item), model.name == "user-knn"
     assert parts["contribution"].sum() == pytest.approx(model.predict(user, item), abs=1e-4)
     shown = parts.filter(term="rating")
-    assert shown.is_empty() == (model.name in ("mean", "bias"))
+    assert shown.is_empty() == (model.name in ("mean", "bias", "co-clustering"))
     for _, id, rating, weight, _ in shown.rows():
         assert rating == given[(id, item) if by_users else (user, id)]
-        if model.needs_ratings:
+        if model.name.endswith("knn"):
             assert weight == pytest.approx(model.similarity(user if by_users else item, id))
 
 

@@ -43,7 +43,11 @@ def brute_force(model, ratings):
     baseline = bias.mean_ + bias.user_bias_[:, None] + bias.item_bias_
     turn = np.transpose if isinstance(model, ft.UserKNN) else np.asarray
     matrix, baseline = turn(matrix), turn(baseline)
-    centres = {"none": 0, "mean": np.nanmean(matrix, axis=0), "baseline": baseline}[model.centering]
+    centres = {"none": 0, "baseline": baseline}.get(model.centering, np.nanmean(matrix, axis=0))
+    units = np.ones(matrix.shape[1])
+    if model.centering == "z-score":
+        units = np.nanstd(matrix, axis=0)
+        units[units < 1e-9] = np.nanstd(matrix) or 1
     centres = np.broadcast_to(centres, matrix.shape)
     columns = (matrix - baseline if model.centering == "baseline" else matrix).T
     s = np.array([[similarity(a, b, model) for b in columns] for a in columns], float).round(10)
@@ -53,12 +57,15 @@ def brute_force(model, ratings):
         usable = [j for j in rated if s[i, j] > 0 or model.negatives == "keep"]
         near = sorted(usable, key=(-s[i]).__getitem__)[: model.k]
         if weight := np.abs(s[i, near]).sum():
-            expected[u, i] = centres[u, i] + s[i, near] @ (matrix - centres)[u, near] / weight
+            expected[u, i] = (
+                centres[u, i]
+                + units[i] * s[i, near] @ ((matrix - centres) / units)[u, near] / weight
+            )
             alone[u, i] = False
     return s, turn(expected).clip(*ratings.scale), turn(alone)
 
 
-@pytest.mark.parametrize("centering", ["none", "mean", "baseline"])
+@pytest.mark.parametrize("centering", ["none", "mean", "z-score", "baseline"])
 @pytest.mark.parametrize("measure", SIMILARITIES)
 @settings(max_examples=20)
 @given(

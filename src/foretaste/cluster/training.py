@@ -14,6 +14,7 @@ from foretaste.kernels.jit import Array
 from foretaste.kernels.simd import pad, zeros
 from foretaste.kernels.sums import moments, row_sums
 from foretaste.models.training import (
+    RowSolver,
     Training,
     is_held_out,
     solve_rows,
@@ -70,7 +71,7 @@ class ClusterTraining(Training):
         other: Embeddings,
         ridge: Ridge,
         factors: int,
-        steps: int | None,
+        solver: RowSolver,
     ) -> tuple[float, float]:
         """Solved factors stay on the workers, which pass them to one another."""
         starting, others = self._pieces(side, own), self._on_each_worker(1 - side, other)
@@ -83,7 +84,7 @@ class ClusterTraining(Training):
                 others[at % len(others)],
                 Ridge(ridge.factors[rows], ridge.bias[rows]),
                 factors,
-                steps,
+                solver,
                 at=at,
             )
             for at, (block, rows) in enumerate(self._blocks(side))
@@ -175,11 +176,11 @@ def _solve(
     other: Embeddings,
     ridge: Ridge,
     factors: int,
-    steps: int | None,
+    solver: RowSolver,
 ) -> tuple[Array, Array, float, float]:
     """Solves a copy, so that running the task twice does no harm."""
     own = Embeddings(pad(piece[0]), bias.copy())
-    return *own, *solve_rows(block, own, other, ridge, factors, steps)
+    return *own, *solve_rows(block, own, other, ridge, factors, solver)
 
 
 def _squared_error(block: CSR, piece: tuple, bias: Array, items: Embeddings) -> float:

@@ -108,14 +108,17 @@ class FactorScorer(Scorer):
     def top(self, users: Array, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
         return top_items(self.sides[ITEMS].index, self.formula, users, excluded, eligible, n)
 
-    def terms(self, user: int, item: int, history: Interactions) -> list[Term]:
-        user_side, item_side = self.sides
-        user_bias = float(user_side.embeddings.bias[user])
-        terms = [
+    def bias_terms(self, user: int, item: int) -> list[Term]:
+        users, items = (side.embeddings.bias for side in self.sides)
+        return [
             Term("mean", self.mean),
-            Term("user_bias", self.spread * user_bias, USERS, user),
-            Term("item_bias", self.spread * float(item_side.embeddings.bias[item]), ITEMS, item),
+            Term("user_bias", self.spread * float(users[user]), USERS, user),
+            Term("item_bias", self.spread * float(items[item]), ITEMS, item),
         ]
+
+    def terms(self, user: int, item: int, history: Interactions) -> list[Term]:
+        (user_side, item_side), terms = self.sides, self.bias_terms(user, item)
+        user_bias = float(user_side.embeddings.bias[user])
         if self.factors == 0:
             return terms
         history = history.rated()
@@ -124,7 +127,8 @@ class FactorScorer(Scorer):
         product = self.spread * float(user_side.vectors[user] @ target)
         if len(rated) == 0:
             return [*terms, Term("prior", product)]
-        vectors = item_side.vectors[rated].astype(np.float64)
+        free = user_side.prior.free_factors(user_side.vectors[user])
+        vectors, target = item_side.vectors[rated].astype(np.float64) * free, target * free
         weights, constant = user_side.prior.influence(history, user, user_bias, vectors, target)
         residuals = self.standardised(history).data - user_bias - item_side.embeddings.bias[rated]
         shares = self.spread * weights * residuals
@@ -175,7 +179,8 @@ class FactorScorer(Scorer):
             kept.append(Embeddings(factors, (stored.bias - solved.bias) * was_rated))
         for side in USERS, ITEMS, USERS:
             solved = revised._solve(side, after[side], touched[side])
-            sides[side].embeddings.factors[touched[side]] = kept[side].factors + solved.factors
+            factors = sides[side].prior.feasible(kept[side].factors + solved.factors)
+            sides[side].embeddings.factors[touched[side]] = factors
             sides[side].embeddings.bias[touched[side]] = kept[side].bias + solved.bias
         return revised
 

@@ -12,6 +12,7 @@ from foretaste.kernels.csr import CSR, total_weights
 from foretaste.kernels.embeddings import Embeddings, Ridge
 from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.nonnegative import solve_nonnegative
 
 # Even a penalty of 0 keeps this much, about what float32 resolves, so that every row is solvable.
 SMALLEST_PENALTY = 1e-6
@@ -63,6 +64,14 @@ class Prior(ABC):
         `vectors` are the rated items' factors, and a residual is a rating less mean and biases.
         """
         raise NotImplementedError
+
+    def free_factors(self, vector: Array) -> Array:
+        """Which of a solved row's factors no bound holds. `influence` is given only those."""
+        return np.ones(len(vector), np.bool_)
+
+    def feasible(self, factors: Array) -> Array:
+        """The nearest rows of padded factors that the model allows."""
+        return factors
 
     def take(self, own: Array, other: Array) -> Self:
         """The prior after renumbering. The arrays give each row's old number."""
@@ -139,3 +148,28 @@ class RidgePrior(Prior):
             return Penalty(*archive.array(name, np.float64, 3, least=0, below=1e200).tolist())
 
         return cls(penalty("factors"), penalty("bias") if "bias" in archive else None)
+
+
+class NonnegativePrior(RidgePrior):
+    """The same penalties, with no factor below 0."""
+
+    def solve(
+        self,
+        rows: CSR,
+        owners: Array,
+        other: Embeddings,
+        factors: int,
+        weights: Array | None = None,
+    ) -> Embeddings:
+        solved, ridge = (
+            Embeddings.blank(rows.n_rows, factors),
+            self.ridge(total_weights(rows, weights)),
+        )
+        solve_nonnegative(rows, other, ridge, factors, solved, weights)
+        return solved
+
+    def free_factors(self, vector: Array) -> Array:
+        return vector > 0
+
+    def feasible(self, factors: Array) -> Array:
+        return np.maximum(factors, 0)

@@ -14,6 +14,8 @@ MODELS = {
     "bias": "models.bias.Bias",
     "item-knn": "models.knn.model.ItemKNN",
     "user-knn": "models.knn.model.UserKNN",
+    "slope-one": "models.slope_one.SlopeOne",
+    "co-clustering": "models.co_clustering.CoClustering",
     "svd": "models.factors.svd.TruncatedSVD",
     "factors": "models.factors.model.LatentFactors",
     "bayes": "models.bayes.BayesianFactors",

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,17 @@ from foretaste.kernels.csr import CSR, count_keys, total_weights, transpose
 from foretaste.kernels.embeddings import Embeddings, Ridge, penalty, squared_errors
 from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.nonnegative import MOST_SWEEPS, solve_nonnegative
 from foretaste.kernels.sums import column_sums, moments, row_sums
 
 CHUNK = 1 << 20  # entries handled at a time where a whole copy would be large
+
+
+class RowSolver(NamedTuple):
+    """How ALS solves a row: by so many steps from where it stands, or else exactly."""
+
+    steps: int | None  # of conjugate gradients, or sweeps of coordinate descent if `nonnegative`
+    nonnegative: bool = False
 
 
 class Training(ABC):
@@ -55,7 +63,7 @@ class Training(ABC):
         other: Embeddings,
         ridge: Ridge,
         factors: int,
-        steps: int | None,
+        solver: RowSolver,
     ) -> tuple[float, float]:
         """Do `solve_rows` for the whole side, and return what it does.
 
@@ -125,9 +133,9 @@ class LocalTraining(Training):
         other: Embeddings,
         ridge: Ridge,
         factors: int,
-        steps: int | None,
+        solver: RowSolver,
     ) -> tuple[float, float]:
-        return solve_rows(self.rows(side), own, other, ridge, factors, steps)
+        return solve_rows(self.rows(side), own, other, ridge, factors, solver)
 
     def fetch(self, side: int, own: Embeddings) -> None:
         pass
@@ -180,10 +188,10 @@ class WeightedTraining(LocalTraining):
         other: Embeddings,
         ridge: Ridge,
         factors: int,
-        steps: int | None,
+        solver: RowSolver,
     ) -> tuple[float, float]:
         weights = self.weights if side == USERS else self._weights_by_item
-        return solve_rows(self.rows(side), own, other, ridge, factors, steps, weights)
+        return solve_rows(self.rows(side), own, other, ridge, factors, solver, weights)
 
     def holdout(self, share: float, seed: int) -> tuple["LocalTraining", "LocalTraining"]:
         held = is_held_out(self.ratings.owners(), self.ratings.indices, share, seed)
@@ -246,15 +254,18 @@ def solve_rows(
     other: Embeddings,
     ridge: Ridge,
     factors: int,
-    steps: int | None,
+    solver: RowSolver,
     weights: Array | None = None,
 ) -> tuple[float, float]:
-    """Half an ALS iteration, by `steps` of conjugate gradients or else exactly.
+    """Half an ALS iteration.
 
     Changes `own` in place. Returns the squared error afterwards, and the penalty on its factors.
     """
-    if steps is not None:
-        error = float(improve_rows(rows, other, ridge, steps, own, weights).sum())
+    if solver.nonnegative:
+        sweeps = solver.steps or MOST_SWEEPS
+        error = float(solve_nonnegative(rows, other, ridge, factors, own, weights, sweeps).sum())
+    elif solver.steps is not None:
+        error = float(improve_rows(rows, other, ridge, solver.steps, own, weights).sum())
     else:
         own.factors[:], own.bias[:] = 0, 0
         solve_exactly(rows, other, ridge, factors, own, entry_weights=weights)

@@ -15,7 +15,7 @@ from foretaste.fitted.state import Audience, Fitted
 from foretaste.kernels.jit import Array, f32
 from foretaste.queries.predict import warn_of_unknown
 
-ORDER = "mean", "user_bias", "item_bias", "rating", "prior", "remainder", "clipping"
+ORDER = "mean", "user_bias", "item_bias", "cluster", "rating", "prior", "remainder", "clipping"
 SHORTEST_SECANT = 1e-3  # below this, rounding would decide the slope
 
 

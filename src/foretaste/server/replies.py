@@ -40,7 +40,9 @@ class Chance(Item):
 
 
 class Term(TypedDict):
-    term: Literal["mean", "user_bias", "item_bias", "rating", "prior", "remainder", "clipping"]
+    term: Literal[
+        "mean", "user_bias", "item_bias", "cluster", "rating", "prior", "remainder", "clipping"
+    ]
     id: str | None
     rating: float | None
     weight: float | None

@@ -21,6 +21,7 @@ _REASONS = {
     "mean": "the starting point for everyone",
     "user_bias": "how {who} in general",
     "item_bias": "how this item is rated in general",
+    "cluster": "how such users rate such items",
     "prior": "what is expected before any stars are counted",
     "remainder": "the rest, which no one rating accounts for",
     "clipping": "to stay on the scale",

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from foretaste.recommender import Recommender
 
 SPEC_HELP = (
-    "bayes, factors, item-knn, user-knn, svd, bias or mean. Settings may follow, as in "
-    "factors:factors=32,solver=sgd."
+    "bayes, factors, item-knn, user-knn, slope-one, co-clustering, svd, bias or mean. "
+    "Settings may follow, as in factors:factors=32,solver=sgd."
 )
 
 RANKER_HELP = "blend, ease, implicit-als, pure-svd or popular, with any settings"

@@ -12,7 +12,7 @@ from foretaste.errors import ForetasteError
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.predictor import Predictor
-from foretaste.fitted.priors import Penalty, RidgePrior
+from foretaste.fitted.priors import NonnegativePrior, Penalty, RidgePrior
 from foretaste.fitted.scorer import ITEMS
 from foretaste.fitted.state import Fitted
 from foretaste.kernels.simd import padded
@@ -44,6 +44,7 @@ class LatentFactors(Model):
         penalty: "plain" gives every row the same λ, and "count" multiplies it by the row's number
             of ratings n. "auto" is "plain" for a given λ, and grows as √n for a chosen one.
         biases: With False, f(u,i) = γ(u)·γ(i) alone.
+        nonnegative: With True, no entry of γ is below 0. Rows are solved by coordinate descent.
         solver: "als" (conjugate gradients), "als-exact" (Cholesky) or "sgd".
         iterations: How many to run, or "auto".
         learning_rate: A fixed step for "sgd", or "auto" for a safe, falling one.
@@ -57,6 +58,7 @@ class LatentFactors(Model):
     regularization: float | str = "auto"
     penalty: str = "auto"
     biases: bool = True
+    nonnegative: bool = False
     solver: str = "als"
     iterations: int | str = "auto"
     learning_rate: float | str = "auto"
@@ -67,10 +69,13 @@ class LatentFactors(Model):
         check_number("regularization", self.regularization, auto=True)
         check_choice("penalty", self.penalty, USUAL_PENALTY)
         check_choice("biases", self.biases, (True, False))
+        check_choice("nonnegative", self.nonnegative, (True, False))
         check_choice("solver", self.solver, ("als", "als-exact", "sgd"))
         check_whole("iterations", self.iterations, 1, auto=True)
         check_number("learning_rate", self.learning_rate, positive=True, auto=True)
         check_seed(self.seed)
+        if self.solver == "sgd" and self.nonnegative:
+            raise ForetasteError("Non-negative factors need solver='als' or 'als-exact'.")
         if self.solver != "sgd" and not is_auto(self.learning_rate):
             raise ForetasteError(
                 f"learning_rate is for solver='sgd'; {self.solver!r} has no use for it."
@@ -79,15 +84,15 @@ class LatentFactors(Model):
     @classmethod
     def from_factors(
         cls,
-        user_factors: Mapping[Any, Any],
-        item_factors: Mapping[Any, Any],
+        user_factors: Any,
+        item_factors: Any,
         *,
         scale: tuple[float, float],
         mean: float = 0,
         user_bias: Mapping[Any, float] | None = None,
         item_bias: Mapping[Any, float] | None = None,
     ) -> Self:
-        """A ready model from `{id: vector}` mappings."""
+        """A ready model from `{id: vector}` mappings, or from frames with `id` and `features`."""
         data, scorer = from_vectors(
             (user_factors, item_factors), (user_bias, item_bias), scale, mean
         )
@@ -96,6 +101,10 @@ class LatentFactors(Model):
         return model.holding(Fitted(data, Predictor(model, scorer, data), None))
 
     def learn(self, data: TrainingData) -> FactorScorer:
+        if self.nonnegative and not self.biases and data.scale and data.scale[0] < 0:
+            raise ForetasteError(
+                "Non-negative factors alone cannot predict ratings below 0. Leave biases on."
+            )
         rows = sum(data.shape)
         needed = 12 * rows * padded(self.factors) + 20 * len(data.ratings)
         check_memory(needed, f"Fitting {self.factors} factors for {rows:,} users and items")
@@ -104,7 +113,11 @@ class LatentFactors(Model):
         return scorer
 
     def restore(self, archive: Archive, data: TrainingData) -> FactorScorer:
-        return FactorScorer.restore(archive, data.shape, RidgePrior.restore)
+        return FactorScorer.restore(archive, data.shape, self._prior.restore)
+
+    @property
+    def _prior(self) -> type[RidgePrior]:
+        return NonnegativePrior if self.nonnegative else RidgePrior
 
     def solve(self, training: Training) -> tuple[FactorScorer, dict[str, Any]]:
         """Fit on ratings here or on a cluster. Returns the scorer, and facts about the fit."""
@@ -125,8 +138,12 @@ class LatentFactors(Model):
             SIDE_NAMES, fit.embeddings, priors, training.counts, strict=True
         ):
             vectors, is_rated = rows.factors[:, : self.factors], counts > 0
-            # Without biases, a zero vector would predict 0, so unknown ids get the average.
-            unknown = 0 if self.biases else vectors[is_rated].mean(axis=0, dtype=np.float64)
+            # Only with biases and both signs is the typical vector 0. Otherwise use the average.
+            unknown = (
+                0
+                if self.biases and not self.nonnegative
+                else vectors[is_rated].mean(axis=0, dtype=np.float64)
+            )
             vectors[~is_rated], rows.bias[~is_rated] = unknown, 0
             sides.append(Side.from_rows(vectors, rows.bias, prior, unknown))
             chosen["factors"] = prior.factors.times(training.spread).shown()
@@ -142,7 +159,7 @@ class LatentFactors(Model):
             value = float(self.regularization)
             given = Penalty(per_rating=value) if self.penalty == "count" else Penalty(value)
             # Standardising shrinks biases by the spread, but factors only by its root.
-            prior = RidgePrior(given.times(1 / training.spread), given if self.biases else None)
+            prior = self._prior(given.times(1 / training.spread), given if self.biases else None)
             return prior, prior
         user_bias, item_bias = estimate_penalties(training) if self.biases else (None, None)
         mean = training.sums[ITEMS].sum() / training.weight
@@ -150,7 +167,7 @@ class LatentFactors(Model):
 
         def priors_at(strength: float) -> Priors:
             penalty = usual.times(strength)
-            return RidgePrior(penalty, user_bias), RidgePrior(penalty, item_bias)
+            return self._prior(penalty, user_bias), self._prior(penalty, item_bias)
 
         return priors_at(search_strength(training, priors_at, self.factors, self.seed))
 

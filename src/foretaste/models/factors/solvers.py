@@ -5,18 +5,19 @@ from functools import cache
 
 import numpy as np
 
-from foretaste.fitted.priors import RidgePrior
+from foretaste.fitted.priors import NonnegativePrior, RidgePrior
 from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.biases import recentre
 from foretaste.kernels.embeddings import Embeddings, Ridge, penalty
 from foretaste.kernels.jit import f32
 from foretaste.kernels.sgd import make_grid, run_epoch
-from foretaste.models.training import LocalTraining, Training
+from foretaste.models.training import LocalTraining, RowSolver, Training
 from foretaste.progress import track
 
 Priors = tuple[RidgePrior, RidgePrior]
 
 MOST_ALS_ITERATIONS = 200
+SWEEPS = 5
 SETTLED = 1e-3  # the share by which an iteration must still lower the objective
 
 FEWEST_TO_CHECK, FEWEST_TO_SEARCH = 20, 500
@@ -33,6 +34,7 @@ class FactorFit:
     def __init__(self, training: Training, priors: Priors, factors: int, seed: int) -> None:
         self.training, self.factors, self.seed = training, factors, seed
         self.biased = priors[USERS].bias is not None
+        self.nonnegative = isinstance(priors[USERS], NonnegativePrior)
         self.ridges = [prior.ridge(n) for prior, n in zip(priors, training.totals, strict=True)]
         self.embeddings = [Embeddings.blank(len(n), factors) for n in training.counts]
         self.offset = 0.0
@@ -43,12 +45,19 @@ class FactorFit:
         self._initialise([USERS], 0.1)
         # Without biases, one direction carries the mean and needs a further step of its own.
         steps = None if exact else 2 if self.biased else 3
+        solver = RowSolver(steps)
+        if self.nonnegative:
+            solver, start = (
+                RowSolver(None if exact else SWEEPS, True),
+                self.embeddings[USERS].factors,
+            )
+            np.abs(start, out=start)
         for _ in track(range(iterations or MOST_ALS_ITERATIONS), description):
             penalties = 0.0
             for side in ITEMS, USERS:
                 own, other, ridge = self.embeddings[side], self.shifted(1 - side), self.ridges[side]
                 error, on_factors = self.training.solve(
-                    side, own, other, ridge, self.factors, steps
+                    side, own, other, ridge, self.factors, solver
                 )
                 self._recentre(side)
                 penalties += on_factors + self._bias_penalty(side)

@@ -53,7 +53,7 @@ class _KNN(Model):
     def _check(self) -> None:
         check_whole("k", self.k, 1, 2**62)
         check_choice("similarity", vars(self)["similarity"], MEASURES)
-        check_choice("centering", self.centering, ("none", "mean", "baseline"))
+        check_choice("centering", self.centering, ("none", "mean", "z-score", "baseline"))
         check_choice("negatives", self.negatives, ("drop", "keep"))
         check_number("shrinkage", self.shrinkage)
         check_whole("min_overlap", self.min_overlap, 1, 2**62)
@@ -96,7 +96,7 @@ class ItemKNN(_KNN):
         similarity: "pearson", whose means and norms run over all of an item's raters; or
             "pearson-overlap", "cosine" or "msd", over the common raters alone.
         centering: "none", or average the deviations from each neighbour's "mean" or from the
-            "baseline" (the bias model).
+            "baseline" (the bias model). "z-score" is "mean" in units of each item's deviation.
         negatives: "drop" or "keep" similarities of 0 or less.
         shrinkage: Multiplies s by (n − 1) / (n − 1 + shrinkage), for n common raters.
         min_overlap: With fewer common raters than this, s is 0.

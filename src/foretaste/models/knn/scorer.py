@@ -57,6 +57,13 @@ class Rules(NamedTuple):
     memory: int = 0
 
 
+class Centres(NamedTuple):
+    """Each item's mean, and the unit of its votes: its deviation for z-scores, and otherwise 1."""
+
+    means: Array
+    units: Array
+
+
 @dataclass(eq=False)
 class KNNScorer(Scorer):
     rules: Rules
@@ -64,14 +71,14 @@ class KNNScorer(Scorer):
     ratings: Interactions
     inputs: SimilarityInputs
     ballot: Ballot
-    means: Array  # of the items that vote
-    target_means: Array
+    centres: Centres  # of the items that vote
+    target_centres: Centres
     stored: Stored | None = None  # filled by a fit, or else once enough has been asked
     pairs_asked: int = 0
 
     @classmethod
     def of(cls, rules: Rules, baseline: FactorScorer, ratings: Interactions) -> Self:
-        compared, votes, means = _deviations(rules, baseline, ratings)
+        compared, votes, centres = _deviations(rules, baseline, ratings)
         if rules.side == USERS:
             votes = transpose(votes, ratings.n_items)
         measure = MEASURES[rules.similarity]
@@ -81,7 +88,7 @@ class KNNScorer(Scorer):
             measure=measure, shrinkage=float(rules.shrinkage), min_overlap=int(rules.min_overlap)
         )
         ballot = Ballot(votes, int(rules.k), rules.negatives == "keep", True)
-        return cls(rules, baseline, ratings, inputs, ballot, means, means)
+        return cls(rules, baseline, ratings, inputs, ballot, centres, centres)
 
     @property
     def factorization(self) -> FactorScorer:
@@ -113,10 +120,10 @@ class KNNScorer(Scorer):
         known = np.flatnonzero((users >= 0) & (items >= 0))
         askers, targets = self._oriented(users[known], items[known])
         votes = self._votes(targets, askers)
-        if self.rules.centering != "none":
-            votes += (
-                scores[known] if self.rules.centering == "baseline" else self.target_means[targets]
-            )
+        if self.rules.centering == "baseline":
+            votes += scores[known]
+        elif self.rules.centering != "none":
+            votes = self.target_centres.means[targets] + self.target_centres.units[targets] * votes
         alone = np.isnan(votes)
         scores[known[~alone]] = votes[~alone]
         return scores, known[alone]
@@ -147,9 +154,11 @@ class KNNScorer(Scorer):
         fallback = fallback + self.baseline.bias(ITEMS)[:-1].astype(f32)
         if self.rules.centering == "baseline":
             bounds += fallback
-        elif self.rules.centering == "mean":
-            means = self.target_means[targets].astype(f32)
-            bounds += means if self.rules.side == ITEMS else means[:, None]
+        elif self.rules.centering != "none":
+            along = targets if self.rules.side == ITEMS else targets[:, None]
+            if self.rules.centering == "z-score":
+                bounds *= self.target_centres.units[along].astype(f32)
+            bounds += self.target_centres.means[along].astype(f32)
         lower, upper = bounds
         np.copyto(bounds, fallback, where=np.isnan(lower))
         np.copyto(lower, -np.inf, where=~is_open)
@@ -188,12 +197,12 @@ class KNNScorer(Scorer):
         rows, votes = self.ballot.votes.indices[entries], self.ballot.votes.data[entries]
         if self.rules.centering == "none":
             terms = []
-        elif self.rules.centering == "mean":
+        elif self.rules.centering != "baseline":
             own = terms[1 + side]._replace(
-                contribution=self.target_means[target] - self.baseline.mean
+                contribution=self.target_centres.means[target] - self.baseline.mean
             )
             terms = [terms[0], own]
-        shares = weights * votes / np.abs(weights).sum()
+        shares = self.target_centres.units[target] * weights * votes / np.abs(weights).sum()
         theirs = history if side == ITEMS else self.ratings.take(rows.astype(np.int64))
         assert theirs.ratings is not None
         places = np.searchsorted(theirs.indices, rows) if side == ITEMS else theirs.indices == item
@@ -209,18 +218,18 @@ class KNNScorer(Scorer):
     def fold_in(self, history: Interactions) -> Self:
         baseline, rated = self.baseline.fold_in(history), history.rated()
         if self.rules.side == ITEMS:
-            votes = _centred(self.rules, baseline, rated, self.means[rated.indices])
+            votes = _centred(self.rules, baseline, rated, self.centres, rated.indices)
             ballot = self.ballot._replace(votes=rated.csr(votes.astype(f32)))
             return replace(
                 self, baseline=baseline, ballot=ballot, stored=self.stored or NOTHING_STORED
             )
-        compared, _, means = _deviations(self.rules, baseline, rated)
+        compared, _, centres = _deviations(self.rules, baseline, rated)
         return replace(
             self,
             baseline=baseline,
             inputs=self.inputs._replace(targets=compared),
             ballot=self.ballot._replace(skip_target=False),
-            target_means=means,
+            target_centres=centres,
             stored=None,
         )
 
@@ -228,9 +237,11 @@ class KNNScorer(Scorer):
         return self.of(self.rules, self.baseline.revised(revision), revision.after.ratings)
 
     def sql(self, shape: tuple[int, int]) -> Sql:
-        rules, means = self.rules, np.append(self.means, self.baseline.mean)
+        rules, columns = self.rules, {"mean": np.append(self.centres.means, self.baseline.mean)}
+        if rules.centering == "z-score":
+            columns["deviation"] = np.append(self.centres.units, self.baseline.spread)
         baseline = self.baseline.sql(shape)
-        return knn_sql(baseline, rules.side, rules.centering, self.inputs, self.ballot, means)
+        return knn_sql(baseline, rules.side, rules.centering, self.inputs, self.ballot, columns)
 
     def store(self, archive: Archive) -> None:
         self.baseline.store(archive)
@@ -242,24 +253,34 @@ class KNNScorer(Scorer):
 
 def _deviations(
     rules: Rules, baseline: FactorScorer, ratings: Interactions
-) -> tuple[CSR, CSR, Array]:
-    """By user: the values that are compared and those that vote. Then each target's mean."""
+) -> tuple[CSR, CSR, Centres]:
+    """By user: the values that are compared and those that vote. Then the targets' centres."""
     assert ratings.ratings is not None
     targets, values = targets_of(ratings.csr(), rules.side), ratings.ratings.astype(np.float64)
     means = means_of(targets, values, ratings.shape[rules.side])
-    votes = _centred(rules, baseline, ratings, means[targets])
+    centres, noise = Centres(means, np.ones(len(means))), 1e-9 * (np.abs(means) + baseline.spread)
+    if rules.centering == "z-score":
+        own = np.sqrt(means_of(targets, (values - means[targets]) ** 2, len(means)))
+        # Equal ratings have no deviation of their own, so they take that of all ratings.
+        centres = Centres(means, np.where(own > noise, own, baseline.spread))
+    votes = _centred(rules, baseline, ratings, centres, targets)
     compared = votes if rules.centering == "baseline" else values
     if rules.similarity == "pearson":
         if rules.centering != "baseline":
             compared = values - means[targets]
-        compared = unit_length(targets, compared, 1e-9 * (np.abs(means) + baseline.spread))
-    return ratings.csr(compared.astype(f32)), ratings.csr(votes.astype(f32)), means
+        compared = unit_length(targets, compared, noise)
+    return ratings.csr(compared.astype(f32)), ratings.csr(votes.astype(f32)), centres
 
 
-def _centred(rules: Rules, baseline: FactorScorer, rows: Interactions, means: Array) -> Array:
+def _centred(
+    rules: Rules, baseline: FactorScorer, rows: Interactions, centres: Centres, targets: Array
+) -> Array:
     assert rows.ratings is not None
     if rules.centering == "baseline":
         return rows.ratings - baseline.score(
             rows.users().view(np.int32), rows.indices.view(np.int32)
         )
-    return rows.ratings - means if rules.centering == "mean" else rows.ratings
+    if rules.centering == "none":
+        return rows.ratings
+    centred = rows.ratings - centres.means[targets]
+    return centred / centres.units[targets] if rules.centering == "z-score" else centred

@@ -31,23 +31,35 @@ STEPS = """ ranked AS (
 
 
 def knn_sql(
-    baseline: Sql, side: int, centering: str, inputs: SimilarityInputs, ballot: Ballot, means: Array
+    baseline: Sql,
+    side: int,
+    centering: str,
+    inputs: SimilarityInputs,
+    ballot: Ballot,
+    columns: dict[str, Array],
 ) -> Sql:
+    """`columns` are for the table of the side that is compared."""
     if inputs.n > MOST_COMPARED:
         raise ForetasteError(
             f"The similarities of {inputs.n:,} {SIDE_NAMES[side]}s are too many to export; "
             f"the limit is {MOST_COMPARED:,}. Export a factor model instead."
         )
     (users, items), fallback, names = baseline.columns, baseline.expression, ('"user"', "item")
-    centre = {"none": "0", "mean": f"{'ui'[side]}.mean", "baseline": fallback}[centering]
+    own = "ui"[side]
+    voted = {
+        "none": "n.vote",
+        "mean": f"{own}.mean + n.vote",
+        "z-score": f"{own}.mean + {own}.deviation * n.vote",
+        "baseline": f"{fallback} + n.vote",
+    }[centering]
     votes = {
         SIDE_NAMES[1 - side]: ballot.votes.owners(),
         SIDE_NAMES[side]: ballot.votes.indices,
         "vote": ballot.votes.data.astype(np.float64),
     }
     return Sql(
-        f"COALESCE({centre} + n.vote, {fallback})",
-        ({**users, "mean": means}, items) if side == USERS else (users, {**items, "mean": means}),
+        f"COALESCE({voted}, {fallback})",
+        ({**users, **columns}, items) if side == USERS else (users, {**items, **columns}),
         baseline.constants,
         {"neighbors": _neighbours(side, inputs, ballot.negatives), "votes": pl.DataFrame(votes)},
         STEPS.format(target=names[side], asker=names[1 - side], k=ballot.k),
