@@ -64,6 +64,47 @@ def test_the_report_and_the_table_can_both_be_written(run):
     assert pl.read_csv("out.csv")["model"].to_list() == ["bias"]
 
 
+def test_events_alone_end_with_the_command_that_fits_the_best_ranker(run, ratings):
+    frame = ratings.to_frame().select(who="user", what="item")
+    frame.write_csv("views.csv")
+    flags = "--events views.csv --user-column who --item-column what"
+    lines = run(f"evaluate {flags} --model pure-svd:factors=4 --top 10,3 --report r.html").out
+    assert "600 events" in lines and "Top 3 lists" in lines and "rmse" not in lines
+    assert "Events for each user" in Path("r.html").read_text("utf-8")
+    run(lines.splitlines()[-1].partition(": foretaste ")[2])
+    assert ft.load("model.ft").spec == "pure-svd:factors=4"
+
+
+def test_unrated_rows_stay_out_of_the_lists_and_the_test(run, ratings):
+    frame = ratings.to_frame()
+    bestseller = frame.unique("user").with_columns(item=pl.lit("had by all"), rating=None)
+    pl.concat([frame, bestseller]).write_csv("mixed.csv")
+    line = "evaluate mixed.csv --model mean --top 1 --format json"
+    skipped, kept = (json.loads(run(f"{line} --unrated {u}").out) for u in ("skip", "event"))
+    assert kept[0]["rmse"] == skipped[0]["rmse"] and kept[1]["ndcg"] == skipped[1]["ndcg"]
+    n = ratings.n_items
+    assert kept[1]["catalogue_coverage"] == pytest.approx(
+        skipped[1]["catalogue_coverage"] * n / (n + 1)
+    )
+
+
+def test_folds_can_be_shown_one_by_one(run):
+    line = "evaluate ratings.csv --model mean --folds 2 --per-fold"
+    assert [row["fold"] for row in json.loads(run(f"{line} --format json").out)] == [1, 2]
+    assert "Fold 2:" in run(line).out
+
+
+def test_a_narrow_terminal_gets_every_column_in_several_tables(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    monkeypatch.setenv("NO_COLOR", "1")
+    line = "evaluate ratings.csv --model mean --top 3"
+    whole = [row for row in run(line).out.splitlines() if row.startswith("model")]
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    parts = [row for row in run(line).out.splitlines() if row.startswith("model")]
+    assert max(map(len, parts)) <= 60 < max(map(len, whole))
+    assert set(" ".join(parts).split()) == set(" ".join(whole).split())
+
+
 def test_tune_saves_the_winner(run):
     line = "tune ratings.csv --model user-knn --search k=20..22 --search centering=none,baseline"
     trials = json.loads(run(f"{line} --format json").out)
@@ -83,6 +124,11 @@ def test_tune_saves_the_winner(run):
         ("evaluate ratings.csv --test ratings.csv", "nothing to learn from"),
         ("evaluate ratings.csv --last 2", "--split last"),
         ("evaluate ratings.csv --folds 3 --split time", "Give only one"),
+        ("evaluate", "Give RATINGS, or --events"),
+        ("evaluate ratings.csv --top ten", "whole numbers"),
+        ("evaluate ratings.csv --per-fold", "--per-fold needs a number of --folds"),
+        ("evaluate --events ratings.csv -o ratings.csv", "overwrite the input"),
+        ("tune ratings.csv --model pure-svd --metric mae", "Use --metric ndcg"),
         ("tune ratings.csv --model bias -o ratings.csv", "overwrite the input"),
         ("tune ratings.csv --model bias --search regularization", "name=low..high"),
         ("tune ratings.csv --model bias --search k=1..5", "no setting 'k'"),

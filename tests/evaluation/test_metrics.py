@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import mean_absolute_error, root_mean_squared_error
+from sklearn.metrics import log_loss, mean_absolute_error, root_mean_squared_error
 
 import foretaste as ft
 from foretaste.evaluation import metrics
@@ -19,6 +19,22 @@ def test_rmse_and_mae_agree_with_scikit_learn(seed):
     row = ft.evaluate(ft.Bias(), train, test=test).row(0, named=True)
     assert row["rmse"] == pytest.approx(root_mean_squared_error(actual, predicted))
     assert row["mae"] == pytest.approx(mean_absolute_error(actual, predicted))
+
+
+def test_log_loss_agrees_with_scikit_learn(ratings):
+    model, (train, test) = ft.BayesianFactors(factors=8, iterations=10), ratings.split()
+    table, test = ft.evaluate([model, "bias"], ratings), test.to_frame()
+    chances = model.fit(train).distribution(test.drop("time"))["probability"].to_numpy()
+    expected = log_loss(test["rating"], chances.reshape(-1, 5))
+    assert table["log_loss"].to_list() == [pytest.approx(expected), None]
+    assert table["log_loss_low"][0] < expected < table["log_loss_high"][0] < np.log(5)
+
+
+def test_a_continuous_scale_has_no_log_loss(ratings):
+    noise = np.random.default_rng(0).random(len(ratings))
+    smooth = ratings.to_frame().with_columns(pl.col("rating") + noise)
+    row = ft.evaluate("bayes:factors=8,iterations=10", smooth).row(0, named=True)
+    assert row["log_loss"] is None and row["interval_coverage"] > 0.8
 
 
 def test_rmse_is_over_ratings_and_not_over_users():

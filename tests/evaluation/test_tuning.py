@@ -1,11 +1,14 @@
 import sys
 from itertools import count
 
+import optuna
 import polars as pl
 import pytest
+from optuna.samplers import RandomSampler
 
 import foretaste as ft
 from foretaste.evaluation import tuning
+from foretaste.evaluation.spaces import BUILT_IN, TrialSettings, space_for
 from foretaste.models.catalog import from_spec
 
 
@@ -40,6 +43,34 @@ def test_a_trial_measures_what_an_ordinary_fit_would(ratings, spec):
     trials = ft.tune(spec, ratings, trials=3).trials
     expected = ft.evaluate(trials["model"], ratings.split()[0])["rmse"]
     assert trials["rmse"].to_list() == pytest.approx(expected.to_list())
+
+
+@pytest.mark.parametrize(
+    ("spec", "metric", "options"),
+    [
+        ("bias", "mae", {}),
+        ("bayes:iterations=5", "log_loss", {}),
+        ("bias", "recall", {"top": 5, "liked": 5, "by": "rating"}),
+        ("pure-svd", None, {"top": 10}),
+    ],
+)
+def test_a_trial_measures_the_metric_asked_for(ratings, spec, metric, options):
+    space = {"factors": [4, 8]} if spec != "bias" else None
+    tuned = ft.tune(spec, ratings, metric=metric, space=space, trials=2, **options)
+    metric, trials = metric or "ndcg", tuned.trials
+    expected = ft.evaluate(trials["model"], ratings.split()[0], **options)[metric][:2]
+    assert trials[metric].to_list() == pytest.approx(expected.to_list())
+    assert trials[f"test_{metric}"][0] == tuned.test[metric][0]
+
+
+@pytest.mark.parametrize("name", [*BUILT_IN, "factors:nonnegative=true"])
+def test_every_built_in_range_holds_valid_settings(name):
+    start, study = from_spec(name), optuna.create_study(sampler=RandomSampler(0))
+    choose, specs = space_for(start, None), set()
+    for _ in range(10):
+        choose(drawn := TrialSettings(study.ask(), start, set(), 1.0))
+        specs.add(start.with_settings(**drawn.settings).spec)
+    assert len(specs) > 1
 
 
 def test_ratings_are_indexed_as_often_for_many_trials_as_for_few(ratings, monkeypatch):
@@ -103,6 +134,9 @@ def test_a_split_by_time_is_validated_by_time(ratings):
     ("model", "options", "message"),
     [
         ("mean", {}, "no settings to tune"),
+        ("bias", {"metric": "novelty"}, "metric must be"),
+        ("bias", {"metric": "log_loss"}, "has no log loss"),
+        ("pure-svd", {"metric": "rmse"}, "is a ranker"),
         ("bias", {"trials": 0}, "trials must be"),
         ("bias", {"seconds": -1}, "seconds must be"),
         ("bias", {"space": {"k": [1]}}, "no setting 'k'"),

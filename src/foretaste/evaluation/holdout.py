@@ -117,8 +117,8 @@ def _given_parts(train: Ratings | Events, source: Any) -> tuple[Any, Any]:
     events = read_events(source)
     _check_ids(train, events)
     # A pair in both tables is a repeat, such as a second purchase, so it stays in training.
-    if 0 < (n_repeats := np.count_nonzero(shared_with(events, train))) < len(events):
-        _warn(f"{n_repeats:,} test events repeat a pair of the training events, and are no hits.")
+    if 0 < (n_repeats := int(shared_with(events, train).sum())) < len(events):
+        _warn(f"Left out {counted(n_repeats, 'test event')} whose user had the item in training.")
     return train, events
 
 

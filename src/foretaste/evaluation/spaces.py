@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foretaste.checks import is_auto, is_number, refuse
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting
 from foretaste.settings import Settings
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def _bias(trial: TrialSettings) -> None:
 def _neighbours(trial: TrialSettings) -> None:
     trial.choose("k", (5, 300))
     trial.choose("similarity", ["pearson", "pearson-overlap", "cosine", "msd"])
-    trial.choose("centering", ["none", "mean", "baseline"])
+    trial.choose("centering", ["none", "mean", "z-score", "baseline"])
     trial.choose("shrinkage", [0, 10, 25, 50, 100, 200, 400])
 
 
@@ -73,6 +73,11 @@ def _factors(trial: TrialSettings) -> None:
         trial.choose("regularization", (low, high), f" if {penalty}")
 
 
+def _co_clustering(trial: TrialSettings) -> None:
+    trial.choose("user_clusters", (1, 12))
+    trial.choose("item_clusters", (1, 12))
+
+
 def _bayes(trial: TrialSettings) -> None:
     trial.choose("factors", WIDTHS[:-1])
 
@@ -87,6 +92,7 @@ BUILT_IN = {
     "user-knn": _neighbours,
     "svd": _svd,
     "factors": _factors,
+    "co-clustering": _co_clustering,
     "bayes": _bayes,
     "pure-svd": _pure_svd,
 }
@@ -95,15 +101,7 @@ BUILT_IN = {
 def space_for(model: Settings, own: Any) -> Callable[[TrialSettings], None]:
     """What chooses a trial's settings."""
     if own is None:
-        is_ours = type(model).__module__.startswith("foretaste.")
-        if model.get_params() and not (is_ours and model.name in BUILT_IN):
-            raise ForetasteError(
-                f"{model.name} has no built-in ranges. Choose among its settings, which are "
-                f"{', '.join(model.get_params())}, and give their ranges."
-            )
-        if not model.get_params():
-            raise ForetasteError(f"{model.name} has no settings to tune. Choose another model.")
-        return BUILT_IN[model.name]
+        return _built_in(model)
     if not isinstance(own, Mapping) or not own:
         refuse("space", "ranges or choices by setting, such as {'k': (10, 100)}", own)
     spans = {name: _checked(name, span) for name, span in own.items()}
@@ -114,6 +112,19 @@ def space_for(model: Settings, own: Any) -> Callable[[TrialSettings], None]:
             trial.choose(name, span)
 
     return choose_all
+
+
+def _built_in(model: Settings) -> Callable[[TrialSettings], None]:
+    is_ours = type(model).__module__.startswith("foretaste.")
+    if is_ours and model.name in BUILT_IN:
+        return BUILT_IN[model.name]
+    if is_ours or not model.get_params():
+        raise ForetasteError(f"{model.name} has no settings to tune. Choose another model.")
+    raise ForetasteError(
+        f"{model.name} has no built-in ranges. Give some for {', '.join(model.get_params())} as ",
+        Setting("space"),
+        ".",
+    )
 
 
 def _checked(name: str, span: Any) -> Span:
