@@ -10,7 +10,7 @@ import polars as pl
 from distributed import Future
 
 from foretaste.checks import check_share
-from foretaste.cluster.blocks import read_ratings
+from foretaste.cluster.blocks import read_ratings, take_rows
 from foretaste.cluster.parts import find_parts
 from foretaste.cluster.workers import Workers
 from foretaste.data.interactions import Interactions
@@ -20,7 +20,6 @@ from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.io.formats.tables import SourcePart
 from foretaste.io.reading import read_pairs
 from foretaste.io.table import NoRowsError
-from foretaste.kernels.csr import CSR
 from foretaste.models.base import Model
 from foretaste.progress import track
 from foretaste.queries.predict import DEFAULT_LEVEL
@@ -84,14 +83,17 @@ def recommend_all(
             if ratings is None:
                 history: Any = fitted.histories(users, "Recommending")
             else:
-                history = workers.run(_histories, blocks[at], users - cuts[at], n_items, at=at)
+                history = workers.run(
+                    take_rows, blocks[at], times[at], n_items, users - cuts[at], at=at
+                )
             yield workers.run(_recommend, held, asked, users, history)
 
     n_items = len(fitted.ids[ITEMS])
-    cuts, blocks = [0, len(fitted.ids[USERS])], list[Future]()
+    cuts, blocks, times = [0, len(fitted.ids[USERS])], list[Future](), list[Future]()
     if ratings is not None:
         settings["scale"] = settings.get("scale") or fitted.data.scale
-        cuts, blocks = read_ratings(ratings, ids=fitted.ids, **settings).by_user
+        spread = read_ratings(ratings, ids=fitted.ids, **settings)
+        (cuts, blocks), times = spread.by_user, spread.times
     spans = [
         (at, first, min(first + size, end))
         for at, (start, end) in enumerate(pairwise(cuts))
@@ -134,10 +136,6 @@ def _predict_partition(pairs: Any, model: Model, level: float, like: Any) -> Any
     if not len(pairs):
         return like
     return model.predict_frame(pairs, level=level).to_pandas().set_axis(pairs.index)
-
-
-def _histories(block: CSR, users: Any, n_items: int) -> Interactions:
-    return Interactions(block.indptr, block.indices, n_items, block.data).take(users)
 
 
 def _recommend(

@@ -12,10 +12,11 @@ from distributed import Future
 from foretaste.cluster.parts import Census, Read, add_up, find_parts, read_part, take_census
 from foretaste.cluster.workers import Workers
 from foretaste.data.ids import UNKNOWN, Ids
+from foretaste.data.interactions import Interactions
 from foretaste.data.ratings import Ratings
 from foretaste.data.report import Report
 from foretaste.data.sorting import pair_keys, sort_pairs
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, Setting
 from foretaste.io.columns.scales import checked_scale, scale_of_tally
 from foretaste.io.limits import MOST_IDS, check_count
 from foretaste.io.repeats import merge_repeats, repeated
@@ -44,26 +45,36 @@ class SpreadRatings:
     user_counts: Array
     scale: tuple[float, float]
     report: Report
+    times: list[Future]  # for each block, its ratings' times or `None`
 
     def __len__(self) -> int:
         return int(self.user_counts.sum())
 
-    def sample(self, every: int) -> CSR:
+    def sample(self, every: int) -> Interactions:
         """Fetch the ratings of every so-manyth user. The other users' rows are empty."""
-        kept = np.arange(len(self.users)) % every == 0
-        picking = (
-            self.by_user.blocks
-            if every == 1
-            else [
-                self.workers.run(CSR.take, block, np.flatnonzero(kept[first:last]), at=at)
-                for at, (block, (first, last)) in enumerate(
-                    zip(self.by_user.blocks, pairwise(self.by_user.cuts), strict=True)
-                )
-            ]
+        (cuts, blocks), kept = self.by_user, np.arange(len(self.users)) % every == 0
+        picking = [
+            self.workers.run(
+                take_rows,
+                blocks[at],
+                self.times[at],
+                len(self.items),
+                np.flatnonzero(kept[first:last]),
+                at=at,
+            )
+            for at, (first, last) in enumerate(pairwise(cuts))
+        ]
+        parts = [
+            {"indices": part.indices, **part.columns} for part in self.workers.results(picking)
+        ]
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return Interactions(
+            indptr_from(self.user_counts * kept), n_items=len(self.items), **columns
         )
-        _, indices, values = zip(*self.workers.results(picking), strict=True)
-        indptr = indptr_from(self.user_counts * kept)
-        return CSR(indptr, np.concatenate(indices), np.concatenate(values))
+
+
+def take_rows(block: CSR, times: Array | None, n_items: int, rows: Array) -> Interactions:
+    return Interactions(block.indptr, block.indices, n_items, block.data, times=times).take(rows)
 
 
 class _Entries(NamedTuple):
@@ -92,6 +103,13 @@ def read_ratings(
 
     Given `ids`, ratings are numbered by those, and any of other users or items are left out.
     """
+    for setting, usual in {"weight": None, "order": None, "unrated": "skip"}.items():
+        if settings.get(setting, usual) != usual:
+            raise ForetasteError(
+                "A cluster reads ratings and their times alone. Leave out ",
+                Setting(setting),
+                ", or fit on one machine.",
+            )
     workers = Workers()
     name, parts = find_parts(workers, source, "ratings")
     reads = [workers.run(read_part, part, settings, at=at) for at, part in enumerate(parts)]
@@ -111,7 +129,7 @@ def read_ratings(
     senders = workers.each(_by_block, reads, workers.hold((users, items)), cuts)
     policy = census.report.duplicates
     pairs = workers.exchange(senders, len(cuts) - 1, _sort, cuts, len(items), policy, scale)
-    blocks, notes = (workers.each(getitem, pairs, place) for place in (0, 1))
+    blocks, notes, times = (workers.each(getitem, pairs, place) for place in range(3))
     del reads, senders, pairs, parts  # so that workers may let go of them
     merged: list[_Merged] = workers.results(notes, "Sorting by user")
     repeats = sum(each.repeats for each in merged)
@@ -122,7 +140,9 @@ def read_ratings(
         )
     counts = np.concatenate([each.counts for each in merged])
     report = replace(census.report, source=name, merged=repeats)
-    return SpreadRatings(workers, users, items, BlockedRows(cuts, blocks), counts, scale, report)
+    return SpreadRatings(
+        workers, users, items, BlockedRows(cuts, blocks), counts, scale, report, times
+    )
 
 
 def transposed(workers: Workers, by_user: BlockedRows, item_counts: Array) -> BlockedRows:
@@ -185,7 +205,7 @@ def _sort(
     n_items: int,
     policy: str,
     scale: tuple[float, float],
-) -> tuple[CSR, _Merged]:
+) -> tuple[CSR, _Merged, Array | None]:
     """Pieces come in the order of the input, which decides between repeats."""
     columns = [*zip(*filter(None, pieces), strict=True)]
     users, items, values = map(np.concatenate, columns[:3])
@@ -195,12 +215,13 @@ def _sort(
     )
     order = slice(None) if positions is None else positions
     rows, pair = CSR(indptr, indices, values[order]), None
+    times = None if any(each is None for each in columns[3]) else np.concatenate(columns[3])[order]
     if len(repeats):
         pair = int(users[order][repeats[0]]), int(indices[repeats[0]])
-        times = None if columns[3][0] is None else np.concatenate(columns[3])[order]
         numbers = Ids(np.arange(n_users)), Ids(np.arange(n_items))
-        rows = merge_repeats(Ratings(*numbers, rows, scale, times), repeats, policy).by_user
-    return rows, _Merged(rows.counts, len(repeats), pair)
+        merged = merge_repeats(Ratings(*numbers, rows, scale, times), repeats, policy)
+        rows, times = merged.by_user, merged.times
+    return rows, _Merged(rows.counts, len(repeats), pair), times
 
 
 def _by_item_block(block: CSR, first_user: int, cuts: list[int]) -> list[CSR]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from foretaste.cluster.blocks import SpreadRatings, read_ratings
 from foretaste.cluster.training import ClusterTraining
-from foretaste.data.interactions import Interactions
 from foretaste.data.training import Counts, TrainingData
 from foretaste.errors import ForetasteError
 from foretaste.fitted.scorer import ITEMS
@@ -41,11 +40,9 @@ def fit(
     training = ClusterTraining.of(spread, None if is_centred else 0.0)
     (scorer, facts), counts = model.solve(training), training.counts
     del training
-    indptr, indices, values = spread.sample(every := -(-len(spread) // MOST_ENTRIES))
-    data = replace(
-        TrainingData.blank(ids, spread.scale, attributes=attributes, facts=facts),
-        ratings=Interactions(indptr, indices, len(spread.items), values),
-    )
+    every = -(-len(spread) // MOST_ENTRIES)
+    blank = TrainingData.blank(ids, spread.scale, attributes=attributes, facts=facts)
+    data = replace(blank, ratings=spread.sample(every))
     fitted = model.fitted_from(data, scorer, ranker)
     if every > 1:
         if fitted.ranker is not None:
