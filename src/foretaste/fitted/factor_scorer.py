@@ -94,7 +94,7 @@ class FactorScorer(Scorer):
         return score_pairs(users, items, self.formula)
 
     def score_one(self, user: int, item: int) -> float:
-        return score_pair(user, item, self._plain_formula)
+        return score_pair(user, item, self.plain_formula)
 
     @cached_property
     def formula(self) -> Formula:
@@ -102,7 +102,7 @@ class FactorScorer(Scorer):
         return Formula(*users.embeddings, *items.embeddings, float(self.mean), float(self.spread))
 
     @cached_property
-    def _plain_formula(self) -> tuple:
+    def plain_formula(self) -> tuple:
         return tuple(self.formula)
 
     def top(self, users: Array, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from foretaste.fitted.sql import Sql
 from foretaste.kernels.jit import Array
-from foretaste.kernels.noise import NO_NOISE, Noise, chances_above, intervals
+from foretaste.kernels.noise import NO_NOISE, Noise, by_chance_above, chances_above, intervals
+from foretaste.kernels.top import Weighting
 
 
 class Likelihood(ABC):
@@ -53,6 +54,10 @@ class Likelihood(ABC):
         """What ranking multiplies by: the chance of a rating above the mean of all ratings."""
         return self.at_least(users, items, scores, threshold)
 
+    def weighting(self, formula: tuple, users: Array, threshold: float) -> Weighting | None:
+        """`chance_high` of a factor formula's scores, compiled into the top-n scan, for speed."""
+        return None
+
     def distribution(self, users: Array, items: Array, scores: Array) -> Array:
         """A row for each pair, with the chance of each of the `levels`."""
         tails = [self.at_least(users, items, scores, level) for level in self.levels[1:].tolist()]
@@ -79,6 +84,11 @@ class Normal(Likelihood):
 
     def chance_high(self, users: Array, items: Array, scores: Array, threshold: float) -> Array:
         return chances_above(users, items, scores, self.noise, threshold)
+
+    def weighting(self, formula: tuple, users: Array, threshold: float) -> Weighting:
+        return by_chance_above(
+            formula, users, tuple(self.noise), np.array([threshold] * len(users))
+        )
 
     def interval(self, users: Array, items: Array, scores: Array, coverage: float) -> Array:
         return intervals(users, items, scores, tuple(self.noise), _half_width(coverage))

@@ -15,6 +15,7 @@ from foretaste.fitted.likelihood import Likelihood, Normal
 from foretaste.fitted.scorer import Scorer
 from foretaste.kernels.answers import clip
 from foretaste.kernels.jit import Array
+from foretaste.kernels.top import Weighting
 
 SAMPLED_RESIDUALS = 50_000
 
@@ -139,6 +140,14 @@ class Raters(NamedTuple):
         scores = scorer.score_at(users, items, None)[0]
         likelihood = scorer.likelihood or predictor.stand_in
         return likelihood.chance_high(users, items, scores, predictor.high.threshold)
+
+    def weighting(self) -> Weighting | None:
+        """`chance_high` as a top-n scan takes it, if it can."""
+        predictor, scorer, users = self
+        if (formula := scorer.plain_formula) is None:
+            return None
+        likelihood = scorer.likelihood or predictor.stand_in
+        return likelihood.weighting(formula, users, predictor.high.threshold)
 
     def take(self, people: Array) -> "Raters":
         return Raters(self.predictor, self.scorer, self.rows[people])

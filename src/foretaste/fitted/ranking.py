@@ -14,6 +14,7 @@ from foretaste.fitted.stored import Stored
 from foretaste.fitted.top import blocks, top_by_matrix
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
+from foretaste.kernels.top import Weighting
 
 # The table row of an item that fewer users had can be traced to them, so a file saved without
 # ratings leaves it out. Five is the usual least cell size in published statistics.
@@ -87,6 +88,12 @@ class FittedRanker(Stored, ABC):
         not get, which need not be those of their history.
         """
         return top_by_matrix(lambda block: self.scores(people.take(block)), eligible, excluded, n)
+
+    def top_weighted(
+        self, people: People, eligible: Array, excluded: CSR, n: int, weighting: Weighting
+    ) -> tuple[Array, Array] | None:
+        """`top` under a weighting, for rankers that scan by `top_items`. It saves rescoring."""
+        return None
 
     def similarities(self, item: int) -> Array | None:
         """The item's similarity to every item, with 0 for no link, or `None` to use the cosine."""

@@ -82,6 +82,11 @@ class Scorer(Stored, ABC):
         """The model's mean, biases and factors, or else those of the model it falls back on."""
         return None
 
+    @property
+    def plain_formula(self) -> tuple | None:
+        """The `Formula` that gives every score, if one does. Kernels can then compute them."""
+        return None
+
     def top(self, users: Array, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
         """Each user's n items of highest score, in the manner of `FittedRanker.top`."""
         items = np.arange(len(eligible), dtype=np.int32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretaste.kernels.jit import Array, kernel
+from foretaste.kernels.jit import Array, helper, kernel
 
 
 @kernel
@@ -39,8 +39,14 @@ def flatten(rows: Array, best: Array, scores: Array) -> tuple[Array, Array, Arra
     return people[:n], ranks[:n], users[:n], items[:n], flat[:n]
 
 
+@helper
+def scaled_down(score: float, chance: float) -> float:
+    """The score s times the chance c. A negative s falls too, by |s|(1 − c)."""
+    return score * (chance if score > 0 else 2 - chance)
+
+
 @kernel
 def scale_down(scores: Array, chances: Array) -> None:
-    """Replace each chance c by its score s times c. A negative s falls too, by |s|(1 − c)."""
+    """Replace each chance by its score, `scaled_down`."""
     for at in range(len(scores)):
-        chances[at] = scores[at] * (chances[at] if scores[at] > 0 else 2 - chances[at])
+        chances[at] = scaled_down(scores[at], chances[at])

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foretaste.kernels.answers import scaled_down
+from foretaste.kernels.embeddings import score
 from foretaste.kernels.jit import Array, f32, helper, kernel, unsigned
 from foretaste.kernels.threads import even_spans, over_spans
+from foretaste.kernels.top import Weighting, make_workspace, scanner
 
 
 class Noise(NamedTuple):
@@ -37,6 +40,11 @@ def chances_above(
     return out
 
 
+def by_chance_above(formula: tuple, users: Array, noise: tuple, thresholds: Array) -> Weighting:
+    """Weighs a top-n scan by the chance that query q's user rates above `thresholds[q]`."""
+    return Weighting(_weighted_scan, (formula, users, noise, thresholds))
+
+
 @helper
 def _deviation(user: int, item: int, noise: tuple) -> float:
     spread, usual, user_multiples, item_multiples, user_variance, item_variance = noise
@@ -44,6 +52,26 @@ def _deviation(user: int, item: int, noise: tuple) -> float:
         return spread
     variance = usual * user_multiples[user] * item_multiples[item]
     return spread * np.sqrt(variance + user_variance[user] + item_variance[item])
+
+
+@helper
+def _chance_above(user: int, item: int, mean: float, noise: tuple, threshold: float) -> float:
+    return math.erfc((threshold - mean) / (_deviation(user, item, noise) * math.sqrt(2))) / 2
+
+
+@helper
+def _weigh(value: float, query: int, item: int, weights: tuple) -> float:
+    formula, users, noise, thresholds = weights
+    mean = score(users[query], item, formula)
+    return scaled_down(value, _chance_above(users[query], item, mean, noise, thresholds[query]))
+
+
+_scan = scanner(_weigh)
+
+
+@kernel
+def _weighted_scan(first: int, last: int, task: tuple, weights: tuple) -> None:
+    _scan(first, last, task, weights, make_workspace(first, last, task))
 
 
 @kernel
@@ -68,5 +96,4 @@ def _chances_above(
     out: Array,
 ) -> None:
     for at in range(unsigned(first), unsigned(last)):
-        deviation = _deviation(users[at], items[at], noise)
-        out[at] = math.erfc((threshold - scores[at]) / (deviation * math.sqrt(2))) / 2
+        out[at] = _chance_above(users[at], items[at], scores[at], noise, threshold)

@@ -114,6 +114,11 @@ def _by_ranker_and_rating(
     ranking: FittedRanker, people: People, raters: Raters, excluded: CSR, request: ListRequest
 ) -> Lists:
     """The ranker's score, scaled down by the chance of a high rating. So it bounds the result."""
+    weighting = raters.weighting()
+    if lists := weighting and ranking.top_weighted(
+        people, request.eligible, excluded, request.n, weighting
+    ):
+        return lists
 
     def shortlist(some: Array | None, depth: int) -> tuple[Array, Array, Array]:
         if some is None:

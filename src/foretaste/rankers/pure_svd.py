@@ -19,7 +19,7 @@ from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.randomized_svd import damping, leading_vectors
 from foretaste.kernels.simd import pad
 from foretaste.kernels.sums import sum_vectors
-from foretaste.kernels.top import InnerProductIndex, build_index, top_items
+from foretaste.kernels.top import InnerProductIndex, Weighting, build_index, top_items
 from foretaste.rankers.base import Ranker
 
 MOST_FACTORS, USUAL_FACTORS = 1024, 32
@@ -82,8 +82,13 @@ class ItemBasis(FittedRanker):
         return np.maximum(score_pairs(persons, items, self._formula(people)), LEAST_SCORE)
 
     def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
-        persons, formula = np.arange(len(people.rows), dtype=np.int32), self._formula(people)
-        return top_items(self._index, formula, persons, excluded, eligible, n, LEAST_SCORE)
+        return self.top_weighted(people, eligible, excluded, n, None)
+
+    def top_weighted(
+        self, people: People, eligible: Array, excluded: CSR, n: int, weighting: Weighting | None
+    ) -> tuple[Array, Array]:
+        query = self._formula(people), np.arange(len(people.rows), dtype=np.int32)
+        return top_items(self._index, *query, excluded, eligible, n, LEAST_SCORE, weighting)
 
     def similarities(self, item: int) -> Array:
         lengths = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-15)
