@@ -72,7 +72,9 @@ def test_it_fits_what_one_machine_fits(client, table, spec):
 @pytest.mark.parametrize("settings", [{}, {"time": False}, {"duplicates": "mean", "missing": [1]}])
 def test_workers_read_what_one_machine_reads(client, parts, table, settings):
     spread, expected = cluster.read_ratings(parts, **settings), ft.read_ratings(table, **settings)
-    for found, wanted in zip(spread.sample(1), expected.by_user, strict=True):
+    rows = spread.sample(1)
+    assert np.array_equal(rows.times, expected.times)
+    for found, wanted in zip(rows.csr(rows.ratings), expected.by_user, strict=True):
         assert np.array_equal(found, wanted)
     assert spread.scale == expected.scale and len(spread.by_user.blocks) == 4
     assert spread.report.merged == expected.report.merged > 0
@@ -87,7 +89,14 @@ def test_parts_share_one_header_and_one_type_of_id(client, tmp_path):
         [7, 8],
         ["10", "9", "x"],
     )
-    assert [array.tolist() for array in spread.sample(1)] == [[0, 2, 3], [0, 2, 1], [4, 5, 2]]
+    rows = spread.sample(1)
+    assert [array.tolist() for array in rows.csr(rows.ratings)] == [[0, 2, 3], [0, 2, 1], [4, 5, 2]]
+
+
+def test_what_workers_would_ignore_is_refused(client, parts):
+    for settings in {"weight": "time"}, {"order": "time"}, {"unrated": "event"}:
+        with pytest.raises(ft.ForetasteError, match=f"Leave out {next(iter(settings))}="):
+            cluster.read_ratings(parts, **settings)
 
 
 def test_bad_input_is_named(client, parts, table):
@@ -118,8 +127,8 @@ def test_predictions_keep_their_order(client, table):
 
 
 def test_the_shell_with_too_many_ratings_to_store(client, parts, table, monkeypatch, capsys):
-    monkeypatch.setattr("foretaste.cluster.fitting.MOST_ENTRIES", 2000)
-    monkeypatch.setattr("foretaste.rankers.pure_svd.MOST_ENTRIES", 2000)
+    monkeypatch.setattr("foretaste.data.interactions.MOST_ENTRIES", 2000)
+    monkeypatch.setattr("foretaste.rankers.pure_svd.FEWEST_TO_HIDE_AMONG", 0)
     # The shell connects by address, which needs this cluster's certificates.
     monkeypatch.setattr("foretaste.cluster.workers.Client", lambda *_, **__: Client(client.cluster))
     monkeypatch.setattr("foretaste.cluster.workers.Security", lambda: client.security)
@@ -127,8 +136,8 @@ def test_the_shell_with_too_many_ratings_to_store(client, parts, table, monkeypa
     def shell(words):
         return main([*words.split(), "--cluster", client.scheduler.address])
 
-    assert shell(f"fit {parts} --model {ALS} -o model.ft") == 0
-    model, expected = ft.load("model.ft"), from_spec(ALS).fit(table)
+    assert shell(f"fit {parts} --model {ALS} --ranker pure-svd -o model.ft") == 0
+    model, expected = ft.load("model.ft"), from_spec(ALS).fit(table, ranker="pure-svd")
     assert not model.fitted.data.is_held and "no ratings" in capsys.readouterr().err
     assert shell(f"predict model.ft --pairs {parts} -o predictions.parquet") == 0
     assert_frame_equal(pl.read_parquet("predictions.parquet"), model.predict_frame(table))

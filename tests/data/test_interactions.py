@@ -50,3 +50,11 @@ def test_rows_are_taken_in_the_given_order(log, users):
 def test_a_row_number_out_of_range_never_reaches_a_kernel(item):
     with pytest.raises(IndexError):
         Interactions.from_pairs(np.array([0]), np.array([item]), (1, 3))
+
+
+@pytest.mark.parametrize("items", [[7], [299, 0], [*range(0, 300, 3)], []])
+def test_the_entries_of_items_are_those_of_the_transpose(items):
+    dense = np.random.default_rng(0).integers(0, 4, (20, 300)).astype(float)
+    rows = Interactions.from_pairs(*dense.nonzero(), dense.shape, ratings=dense[dense > 0])
+    found = rows.of_items(np.array(items, np.int64))
+    assert np.array_equal(found.matrix(found.ratings).toarray(), dense.T[items])

@@ -5,13 +5,14 @@ from typing import Any
 
 from foretaste.cluster.blocks import SpreadRatings, read_ratings
 from foretaste.cluster.training import ClusterTraining
+from foretaste.data.interactions import sampling_step
 from foretaste.data.training import Counts, TrainingData
 from foretaste.errors import ForetasteError
+from foretaste.fitted.predictor import HighRating
 from foretaste.fitted.scorer import ITEMS
 from foretaste.models.base import Model, checked_ranker
 from foretaste.models.bias import Bias
 from foretaste.models.factors.model import LatentFactors
-from foretaste.rankers.pure_svd import MOST_ENTRIES
 from foretaste.recommender import read_described
 
 
@@ -40,11 +41,13 @@ def fit(
     training = ClusterTraining.of(spread, None if is_centred else 0.0)
     (scorer, facts), counts = model.solve(training), training.counts
     del training
-    every = -(-len(spread) // MOST_ENTRIES)
+    every = sampling_step(len(spread))
     blank = TrainingData.blank(ids, spread.scale, attributes=attributes, facts=facts)
     data = replace(blank, ratings=spread.sample(every))
     fitted = model.fitted_from(data, scorer, ranker)
     if every > 1:
+        high = HighRating.of(data.ratings, scorer, every)
+        fitted = replace(fitted, rating_model=replace(fitted.predictor, known_high=high))
         if fitted.ranker is not None:
             sample = fitted.ranker_data()._replace(item_counts=counts[ITEMS])
             fitted.learned_ranking = fitted.ranker.learn(sample)

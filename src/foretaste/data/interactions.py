@@ -10,10 +10,11 @@ import numpy as np
 from foretaste.data.blocks import gather
 from foretaste.data.sorting import pair_keys, sort_pairs
 from foretaste.kernels.csr import CSR, count_keys, indptr_from
-from foretaste.kernels.entries import fill_columns
+from foretaste.kernels.entries import fill_columns, locate
 from foretaste.kernels.jit import Array, f32
 
 COLUMNS = "ratings", "weights", "times", "order"
+MOST_ENTRIES = 20_000_000  # beyond this, what is learned about items can do with a sample of users
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +67,16 @@ class Interactions:
     @property
     def counts(self) -> Array:
         """The number of entries of each user."""
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     @cached_property
     def item_counts(self) -> Array:
         return count_keys(self.indices, self.n_items)
+
+    def counted(self, item_counts: Array) -> "Interactions":
+        """Saves counting the items again, where a caller knows their counts."""
+        vars(self)["item_counts"] = item_counts
+        return self
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -97,7 +103,7 @@ class Interactions:
         if self.ratings is None:
             return replace(self.empty(*self.shape), ratings=np.empty(0, f32))
         unrated = np.isnan(self.ratings)
-        return self.where(~unrated) if unrated.any() else self
+        return self.where(~unrated) if np.count_nonzero(unrated) else self
 
     def take(self, users: Array) -> "Interactions":
         """The given rows in the given order. Row −1 is a user with no entries."""
@@ -114,10 +120,17 @@ class Interactions:
 
     def of_items(self, items: Array) -> "Interactions":
         """The given distinct items' entries, transposed: a row for each item, holding users."""
-        indptr, cursors = indptr_from(self.item_counts[items]), np.full(self.n_items, -1)
-        cursors[items] = indptr[:-1]
-        users, entries = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.int64)
-        fill_columns(self.indptr, self.indices, cursors, users, entries)
+        if 32 * len(items) * self.n_users < len(self):  # searching each row beats reading them all
+            everyone = np.tile(np.arange(self.n_users, dtype=np.uint32), len(items))
+            pairs = everyone, items.astype(np.uint32).repeat(self.n_users)
+            places, found = locate(self.indptr, self.indices, *pairs)
+            indptr = indptr_from(found.reshape(len(items), self.n_users).sum(axis=1))
+            users, entries = everyone[found], places[found]
+        else:
+            indptr, cursors = indptr_from(self.item_counts[items]), np.full(self.n_items, -1)
+            cursors[items] = indptr[:-1]
+            users, entries = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.int64)
+            fill_columns(self.indptr, self.indices, cursors, users, entries)
         picked = self._entries(indptr, lambda column: column[entries])
         return replace(picked, indices=users, n_items=self.n_users)
 
@@ -133,7 +146,10 @@ class Interactions:
         if (np.diff(new_users) > 0).all() and (np.diff(new_items) > 0).all():
             counts = np.zeros(shape[0], np.int64)
             counts[new_users] = self.counts[used]
-            return replace(self, indptr=indptr_from(counts), indices=indices, n_items=shape[1])
+            item_counts = np.zeros(shape[1], np.int64)
+            item_counts[new_items] = self.item_counts[self.item_counts > 0]
+            moved = replace(self, indptr=indptr_from(counts), indices=indices, n_items=shape[1])
+            return moved.counted(item_counts)
         # Ids that became text sort in another order, and two spellings of an id share a row.
         by_time = slice(None) if self.times is None else np.argsort(self.times, kind="stable")
         columns = {name: column[by_time] for name, column in self.columns.items()}
@@ -166,6 +182,11 @@ class Interactions:
             columns["ratings"] = self.ratings[lasts]
         indptr = np.searchsorted(firsts, self.indptr)
         return Interactions(indptr, self.indices[firsts], self.n_items, **columns)
+
+
+def sampling_step(n_entries: int) -> int:
+    """Every so-manyth user has about `MOST_ENTRIES` entries, or fewer."""
+    return max(-(-int(n_entries) // MOST_ENTRIES), 1)
 
 
 def check_rows(rows: Array, n: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -75,11 +76,23 @@ def _merged(
     columns, moved = {}, (places + np.cumsum(added))[found]
     for name in names:
         column = olds[name].astype(np.result_type(olds[name], news[name]), copy=False)
-        columns[name] = np.insert(column, places[added], news[name][added])
+        columns[name] = _inserted(column, places[added], news[name][added])
         columns[name][moved] = shared[name]
     indptr = old.indptr + indptr_from(np.bincount(users[added], minlength=old.n_users))
-    indices = np.insert(old.indices, places[added], new.indices[added])
-    return Interactions(indptr, indices, old.n_items, **columns)
+    indices = (
+        _inserted(old.indices, places[added], new.indices[added]) if added.any() else old.indices
+    )
+    item_counts = old.item_counts + np.bincount(new.indices[added], minlength=old.n_items)
+    return Interactions(indptr, indices, old.n_items, **columns).counted(item_counts)
+
+
+def _inserted(column: Array, places: Array, values: Array) -> Array:
+    """`np.insert` at rising places. For a few, copying the pieces between them is far quicker."""
+    if 1000 * len(places) > len(column):
+        return np.insert(column, places, values)
+    pieces = np.split(column, places)
+    pairs = zip(pieces, values.astype(column.dtype)[:, None], strict=False)
+    return np.concatenate([*chain.from_iterable(pairs), pieces[-1]])
 
 
 def _column(own: Interactions, name: str, other: Interactions) -> Array:

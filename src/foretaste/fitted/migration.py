@@ -22,7 +22,9 @@ def _from_format_1(archive: Archive) -> None:
             store_attributes(Attributes(ids, np.array(text, object), pl.DataFrame()), section)
     if "basis" in (relevance := archive.section("relevance")):
         archive.put(ranker="pure-svd", ranker_settings={}, unranked=0)
-        archive.section("ranker").put(basis=relevance.get("basis"))
+        archive.section("ranker").put(
+            basis=relevance.get("basis"), counts=archive.get("items.counts")
+        )
         archive.section("high_rating").put(
             threshold=relevance.number("high"), deviation=relevance.number("deviation")
         )

@@ -7,13 +7,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from foretaste.data.ids import Ids
-from foretaste.data.interactions import Interactions
+from foretaste.data.interactions import Interactions, sampling_step
 from foretaste.data.merging import with_more_events, with_newer_ratings
 from foretaste.data.training import ITEMS, USERS, TrainingData
 from foretaste.errors import ForetasteError
 from foretaste.fitted.likelihood import Likelihood, Normal
 from foretaste.fitted.scorer import Scorer
 from foretaste.kernels.answers import clip
+from foretaste.kernels.csr import indptr_from
 from foretaste.kernels.jit import Array
 from foretaste.kernels.top import Weighting
 
@@ -34,14 +35,17 @@ class HighRating(NamedTuple):
     deviation: float  # of the training residuals, for a scorer without a likelihood
 
     @classmethod
-    def of(cls, ratings: Interactions, scorer: Scorer) -> "HighRating":
+    def of(cls, ratings: Interactions, scorer: Scorer, every: int) -> "HighRating":
+        """From a sample of the ratings of every so-manyth user."""
         assert ratings.ratings is not None
-        sample = np.arange(0, len(ratings), max(len(ratings) // SAMPLED_RESIDUALS, 1))
+        indptr = indptr_from(ratings.counts[::every])
+        places = np.arange(0, indptr[-1], max(indptr[-1] // SAMPLED_RESIDUALS, 1))
+        rows = np.searchsorted(indptr, places, side="right") - 1
+        sample = ratings.indptr[every * rows] + places - indptr[rows]
         values = ratings.ratings[sample].astype(np.float64)
         deviation = float(values.std()) or 1.0
         if scorer.likelihood is None:
-            users = (np.searchsorted(ratings.indptr, sample, side="right") - 1).astype(np.int32)
-            pairs = users, ratings.indices[sample].view(np.int32)
+            pairs = (every * rows).astype(np.int32), ratings.indices[sample].view(np.int32)
             residuals = values - (scorer.factorization or scorer).score(*pairs)
             # Training residuals understate the errors of a model that fits them closely.
             deviation = max(float(residuals.std()), deviation / 4)
@@ -65,7 +69,9 @@ class Predictor:
         if self.known_high is None and not len(self.data.ratings):
             low, high = self.scale
             return HighRating((low + high) / 2, (high - low) / 4 or 1.0)
-        return self.known_high or HighRating.of(self.data.ratings, self.scorer)
+        return self.known_high or HighRating.of(
+            self.data.ratings, self.scorer, sampling_step(len(self.data.ratings))
+        )
 
     @cached_property
     def stand_in(self) -> Likelihood:

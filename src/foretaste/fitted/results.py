@@ -1,5 +1,6 @@
 """Results as plain columns. Python's callers get a frame of them, and the server gets lists."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -8,6 +9,7 @@ from foretaste.data.ids import Vocabulary
 from foretaste.kernels.jit import Array
 
 SHORT = 50  # up to here, Polars takes a list sooner than an array
+_RECURRING = "rank", "basis"  # columns that are the same in most short results
 
 
 class Picks(NamedTuple):
@@ -37,7 +39,13 @@ def _series(name: str, column: Array | Picks | pl.Series) -> pl.Series:
         return column
     is_short = 0 < len(column.rows if isinstance(column, Picks) else column) <= SHORT
     if is_short and (values := column.tolist())[0] is not None:
-        return pl.Series(name, values)
+        return _constant(name, tuple(values)) if name in _RECURRING else pl.Series(name, values)
     if isinstance(column, Picks):
         return column.vocabulary.series(name, column.rows)
     return pl.Series(name, column)
+
+
+@lru_cache(64)
+def _constant(name: str, values: tuple[Any, ...]) -> pl.Series:
+    """A frame copies a series before it changes it, so results can share one."""
+    return pl.Series(name, values)

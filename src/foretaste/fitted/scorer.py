@@ -42,6 +42,11 @@ class Revision(NamedTuple):
     after: TrainingData
     forgets: bool = False  # if so, rebuild or drop tables that were derived from who had what
 
+    def keeps_rows(self, side: int, n_before: int) -> bool:
+        """Whether the side has the rows that it had, so that its tables need no copy."""
+        sources = self.sources[side]
+        return len(sources) == n_before and bool((sources == np.arange(n_before)).all())
+
 
 class Factorization(Protocol):
     """A mean, biases and factors. Arrays end with the row for unknown ids."""

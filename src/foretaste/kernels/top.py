@@ -126,7 +126,7 @@ def scanner(weigh: Any) -> Any:
 
     @helper
     def offer(
-        passing: int, start: int, query: int, member: int, task: tuple, weights: Any, marks: Array
+        passing: Any, start: int, query: int, member: int, task: tuple, weights: Any, marks: Array
     ) -> None:
         """Score the items of one chunk whose bits are set, and put the winners in the heap."""
         indexed, _, _, _, _, formula, users, _, _, eligible, floor, places, scores = task

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foretaste.checks import check_whole, is_auto
+from foretaste.data.interactions import sampling_step
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.correlation import shrunk
 from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
@@ -23,7 +24,6 @@ from foretaste.kernels.top import InnerProductIndex, Weighting, build_index, top
 from foretaste.rankers.base import Ranker
 
 MOST_FACTORS, USUAL_FACTORS = 1024, 32
-MOST_ENTRIES = 20_000_000  # beyond this, a sample of the users gives nearly the same vectors
 # Dividing by these powers of their counts keeps the busiest users and items from dominating.
 USER_POWER, ITEM_POWER = 0.5, 0.25
 POPULARITY_WEIGHT = 0.01  # small, so that popularity decides only where a history says nothing
@@ -52,7 +52,7 @@ class PureSVD(Ranker):
 
     def learn(self, data: RankerData) -> "ItemBasis":
         by_user = data.interactions.csr()
-        if (every := -(-len(data.interactions) // MOST_ENTRIES)) > 1:
+        if (every := sampling_step(data.item_counts.sum())) > 1:
             by_user = by_user.take(np.arange(0, by_user.n_rows, every))
         # At full rank the SVD would only repeat what each user has had.
         size = min(np.count_nonzero(by_user.counts), np.count_nonzero(data.item_counts))
@@ -65,7 +65,7 @@ class PureSVD(Ranker):
     def restore(self, archive: Archive, data: RankerData) -> "ItemBasis":
         basis = archive.array("basis", f32, len(data.item_counts), None)
         require(0 < basis.shape[1] <= MOST_FACTORS, "the ranker's basis has the wrong shape")
-        return ItemBasis(basis, data.item_counts)
+        return ItemBasis(basis, archive.array("counts", np.int64, len(basis), least=0, below=2**32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,12 +96,14 @@ class ItemBasis(FittedRanker):
         return shrunk(cosines.clip(-1, 1), self.counts)
 
     def revised(self, revision: Revision, data: RankerData) -> "ItemBasis":
+        if revision.keeps_rows(ITEMS, len(self.counts)):
+            return self
         sources = revision.sources[ITEMS]
         return ItemBasis(self.basis[sources] * (sources >= 0)[:, None], data.item_counts)
 
     def store(self, archive: Archive) -> None:
         is_shown = archive.with_ratings | (self.counts >= FEWEST_TO_HIDE_AMONG)
-        archive.put(basis=np.where(is_shown[:, None], self.basis, f32(0)))
+        archive.put(basis=np.where(is_shown[:, None], self.basis, f32(0)), counts=self.counts)
 
     def tables(self, data: RankerData) -> dict[str, pl.DataFrame]:
         """A user's vector times an item's is the score. The last entry carries popularity."""
