@@ -39,6 +39,7 @@ class Scratch(NamedTuple):
     block: Array
     descent: Array  # one row: X't − (X'X + ridge) γ
     sums: Array  # one row: X'1
+    steps: Array  # the reciprocals of the diagonal
 
 
 def solve_nonnegative(
@@ -59,7 +60,7 @@ def solve_nonnegative(
     problem = rows, roots, other, ridge, factors, sweeps, own, width_of(own.factors)
 
     def solve(first: int, last: int) -> None:
-        scratch = Scratch(zeros(size, size), zeros(BLOCK, size), zeros(1, size), zeros(1, size))
+        scratch = Scratch(zeros(size, size), zeros(BLOCK, size), *zeros(2, 1, size), zeros(size))
         _solve(first, last, *problem, scratch, errors)
 
     over_spans(solve, row_spans(rows, 4 + size * size / 50))
@@ -109,7 +110,7 @@ def _descend(vector: Array, sweeps: int, width: Width, scratch: Scratch) -> Any:
     for _ in range(sweeps):
         longest = largest = f32(0)
         for f in range(unsigned(len(vector))):
-            value = max(vector[f] + descent[0, f] / gram[f, f], f32(0))
+            value = max(vector[f] + descent[0, f] * scratch.steps[f], f32(0))
             step = value - vector[f]
             if step != 0:
                 vector[f] = value
@@ -145,6 +146,7 @@ def _solve(
         for f in range(factors):
             store_row(gram, f, load_row(gram, f, width) - share * scratch.sums[0, f] * sums)
             gram[f, f] = max(gram[f, f], f32(0)) + lam
+            scratch.steps[f] = f32(1) / gram[f, f]
             descent -= own.factors[row, f] * load_row(gram, f, width)
         store_row(scratch.descent, 0, descent)
         _descend(own.factors[row, :factors], sweeps, width, scratch)

@@ -5,6 +5,7 @@ effects between the user's cluster and each cluster of items.
 """
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,9 @@ from foretaste.memory import check_memory
 from foretaste.models.base import MOST_FACTORS, Model
 from foretaste.models.training import LocalTraining
 from foretaste.progress import track
+
+# A run often ends in a poor local optimum. A second one is the cheapest guard against that.
+STARTS = 2
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -69,10 +73,10 @@ class CoClustering(Model):
         sizes = int(self.user_clusters), int(self.item_clusters)
         check_memory(48 * sum(data.shape) * max(sizes), f"Fitting {max(sizes):,} clusters")
         training = LocalTraining.of(data.ratings)
-        fit = _ClusterFit(training, data.ratings.weights, sizes, self.seed)
-        for _ in track(range(self.iterations), "Finding clusters"):
-            if not any([fit.move(USERS), fit.move(ITEMS)]):
-                break
+        fit = _ClusterFit(training, data.ratings.weights, sizes)
+        random = np.random.default_rng(self.seed)
+        runs = (fit.run(random, self.iterations) for _ in range(STARTS))
+        _, fit.clusters = min(runs, key=itemgetter(0))
         prototypes = (
             fit.effects(USERS, fit.sums(USERS)).astype(f32),
             np.eye(sizes[ITEMS], dtype=f32),
@@ -105,21 +109,29 @@ class _ClusterFit:
     """The state of a fit, on standardised ratings."""
 
     def __init__(
-        self, training: LocalTraining, weights: Array | None, sizes: tuple[int, int], seed: int
+        self, training: LocalTraining, weights: Array | None, sizes: tuple[int, int]
     ) -> None:
         self.rows, self.sizes = (training.by_user, training.by_item), sizes
         self.weights: tuple[Array | None, Array | None] = None, None
         if weights is not None:
             by_item = transpose(training.by_user.with_data(weights), training.by_item.n_rows)
             self.weights = weights, by_item.data
-        random = np.random.default_rng(seed)
         self.clusters = [np.zeros(len(counts), np.uint32) for counts in training.counts]
-        for clusters, counts, size in zip(self.clusters, training.counts, sizes, strict=True):
-            clusters[counts > 0] = random.integers(size, size=np.count_nonzero(counts))
         self.means: BySide = np.zeros(self.rows[USERS].n_rows), np.zeros(self.rows[ITEMS].n_rows)
         for side in USERS, ITEMS:
             counts, values, _ = self.sums(side)
             self.means[side][:] = _ratio(values.sum(axis=1), counts.sum(axis=1))
+
+    def run(self, random: np.random.Generator, iterations: int) -> tuple[float, list[Array]]:
+        """Start from random clusters. Returns the error in the end, and the clusters."""
+        self.clusters = [np.zeros(rows.n_rows, np.uint32) for rows in self.rows]
+        for clusters, rows, size in zip(self.clusters, self.rows, self.sizes, strict=True):
+            clusters[rows.counts > 0] = random.integers(size, size=np.count_nonzero(rows.counts))
+        for _ in track(range(iterations), "Finding clusters"):
+            if not any([self.move(USERS), self.move(ITEMS)]):
+                break
+        errors = np.take_along_axis(self.errors(USERS), self.clusters[USERS][:, None], axis=1)
+        return float(errors.sum()), self.clusters
 
     def sums(self, side: int) -> Array:
         partners = self.clusters[1 - side], self.sizes[1 - side], self.means[1 - side]
@@ -135,14 +147,21 @@ class _ClusterFit:
         own, other = (_ratio(values.sum(axis=axis), counts.sum(axis=axis)) for axis in (1, 0))
         return (_ratio(values, counts) - own[:, None] - other) * (counts > 0)
 
-    def move(self, side: int) -> bool:
-        """Put each row in the cluster where its squared error is least. Returns if any moved."""
+    def errors(self, side: int) -> Array:
+        """Each row's squared error in each cluster, less what it would be with no effects."""
         counts, values, partner_means = sums = self.sums(side)
         effects = self.effects(side, sums)
         residuals = values - partner_means - counts * self.means[side][:, None]
-        errors = np.einsum("rh,gh->rg", counts, effects**2)
-        errors -= np.einsum("rh,gh->rg", residuals, 2 * effects)
-        before, self.clusters[side] = self.clusters[side], errors.argmin(axis=1).astype(np.uint32)
+        return np.einsum("rh,gh->rg", counts, effects**2) - np.einsum(
+            "rh,gh->rg", residuals, 2 * effects
+        )
+
+    def move(self, side: int) -> bool:
+        """Put each row in the cluster where its squared error is least. Returns if any moved."""
+        before, self.clusters[side] = (
+            self.clusters[side],
+            self.errors(side).argmin(axis=1).astype(np.uint32),
+        )
         return bool((before != self.clusters[side]).any())
 
 

@@ -17,6 +17,8 @@ from foretaste.progress import track
 Priors = tuple[RidgePrior, RidgePrior]
 
 MOST_ALS_ITERATIONS = 200
+# For non-negative rows. On the training parts of ml-100k and douban, twice as many sweeps lowered
+# the objective by under 0.2%.
 SWEEPS = 5
 SETTLED = 1e-3  # the share by which an iteration must still lower the objective
 
