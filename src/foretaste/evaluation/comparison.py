@@ -1,6 +1,6 @@
 """Several models judged on the same held-out ratings or events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +36,7 @@ def evaluate(
     n: int | None = None,
     at: Any = None,
     test_times: bool = False,
-    top: int | Iterable[int] | None = None,
+    top: int | Sequence[int] | None = None,
     liked: float | None = None,
     by: str = "relevance",
     ranker: Any = "auto",

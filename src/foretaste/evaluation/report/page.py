@@ -167,7 +167,7 @@ def _figure(caption: str, axes: Any, salt: str = "") -> str:
     else:
         opening = f'<svg role="img" aria-label="{escape(caption)}"'
         content = drawing.svg(axes, salt or caption).replace("<svg", opening, 1)
-    return f"<figure>{_element('figcaption', caption)}{content}</figure>"
+    return f"<figure><figcaption>{_breakable(caption)}</figcaption>{content}</figure>"
 
 
 def _table(standings: readable.Standings, caption: str = "") -> str:
