@@ -58,6 +58,15 @@ class Side:
     def lengths(self) -> Array:
         return np.sqrt(np.einsum("rf,rf->r", self.vectors, self.vectors))
 
+    def __len__(self) -> int:
+        return len(self.embeddings.bias) - 1
+
+    def copy(self) -> "Side":
+        """With rows of its own, which may be changed."""
+        return replace(
+            self, embeddings=Embeddings(pad(self.embeddings.factors), self.embeddings.bias.copy())
+        )
+
     def take(self, own: Array, other: Array) -> "Side":
         own, other = np.append(own, -1), np.append(other, -1)
         return Side(self.embeddings.take(own), self.factors, self.prior.take(own, other))
@@ -153,16 +162,20 @@ class FactorScorer(Scorer):
         (user_side, item_side), rated, n = self.sides, history.rated(), history.n_users
         solved = self._solve(USERS, rated, np.full(n, -1))
         # People with no rating, and the row after the last, are as unknown users.
-        rows, has_rated = user_side.embeddings.take(np.full(n + 1, -1)), rated.counts > 0
-        rows.factors[:-1][has_rated] = solved.factors[has_rated]
-        rows.bias[:-1][has_rated] = solved.bias[has_rated]
-        own = Side(rows, self.factors, user_side.prior.for_newcomers(n))
-        return replace(self, sides=(own, item_side))
+        rows, empty = Embeddings.blank(n + 1, self.factors), np.append(rated.counts == 0, True)
+        for own, known, unknown in zip(rows, solved, user_side.embeddings, strict=True):
+            own[:-1] = known
+            own[empty] = unknown[-1]
+        side = Side(rows, self.factors, user_side.prior.for_newcomers(n))
+        return replace(self, sides=(side, item_side))
 
     def revised(self, revision: Revision) -> Self:
         """Each touched row moves by as much as its solve does, so it keeps what else it knew."""
         sources, counts = revision.sources, revision.after.counts.ratings
-        sides = self.sides[USERS].take(*sources), self.sides[ITEMS].take(*sources[::-1])
+        if all(revision.keeps_rows(side, len(self.sides[side])) for side in (USERS, ITEMS)):
+            sides = self.sides[USERS].copy(), self.sides[ITEMS].copy()
+        else:
+            sides = self.sides[USERS].take(*sources), self.sides[ITEMS].take(*sources[::-1])
         revised = replace(self, sides=sides)
         touched = [rows[n[rows] > 0] for rows, n in zip(revision.touched, counts, strict=True)]
         if not (len(touched[USERS]) and len(touched[ITEMS])):

@@ -22,6 +22,7 @@ from foretaste.progress import track
 from foretaste.queries.predict import DEFAULT_LEVEL, id_column, is_one, prediction_columns
 
 PAIRS_AT_ONCE = 2_000_000
+_SLICED = list, np.ndarray, pl.Series, type(None)
 
 
 class ListRequest(NamedTuple):
@@ -50,15 +51,18 @@ class ListRequest(NamedTuple):
 
 def recommendation_blocks(fitted: Fitted, users: Any, request: ListRequest) -> Iterator[Columns]:
     """Tables for consecutive blocks of the users, or of all users for `None`."""
-    if users is None:
-        users = fitted.ids[USERS].values
-    elif is_one(users):
+    if is_one(users) and users is not None:
         users = [users]
-    elif not isinstance(users, list | np.ndarray | pl.Series):
+    elif not isinstance(users, _SLICED):
         users = list(users)
-    size = request.users_at_once
-    for first in track(range(0, max(len(users), 1), size), "Recommending"):
-        audience = audience_of(fitted, users[first : first + size], "Recommending")
+    n, size = len(fitted.ids[USERS] if users is None else users), request.users_at_once
+    for first in track(range(0, max(n, 1), size), "Recommending"):
+        if users is None:
+            rows = np.arange(first, min(first + size, n), dtype=np.int32)
+            history = fitted.histories(rows, "Recommending")
+            audience = fitted.audience(Picks(fitted.ids[USERS], rows), rows, history)
+        else:
+            audience = audience_of(fitted, users[first : first + size], "Recommending")
         yield recommendations(fitted, audience, request)
 
 
