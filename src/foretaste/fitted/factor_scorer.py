@@ -126,28 +126,39 @@ class FactorScorer(Scorer):
         ]
 
     def terms(self, user: int, item: int, history: Interactions) -> list[Term]:
-        (user_side, item_side), terms = self.sides, self.bias_terms(user, item)
-        user_bias = float(user_side.embeddings.bias[user])
+        terms, rated = self.bias_terms(user, item), history.rated()
         if self.factors == 0:
             return terms
-        history = history.rated()
-        assert history.ratings is not None
-        rated, target = history.indices, item_side.vectors[item].astype(np.float64)
-        product = self.spread * float(user_side.vectors[user] @ target)
+        assert rated.ratings is not None
+        target = self.sides[ITEMS].vectors[item].astype(np.float64)
+        product = self.spread * float(self.sides[USERS].vectors[user] @ target)
         if len(rated) == 0:
             return [*terms, Term("prior", product)]
-        free = user_side.prior.free_factors(user_side.vectors[user])
-        vectors, target = item_side.vectors[rated].astype(np.float64) * free, target * free
-        weights, constant = user_side.prior.influence(history, user, user_bias, vectors, target)
-        residuals = self.standardised(history).data - user_bias - item_side.embeddings.bias[rated]
+        weights, residuals, constant = self.influence(user, history, target)
         shares = self.spread * weights * residuals
-        for row, rating, weight, share in zip(rated, history.ratings, weights, shares, strict=True):
+        for row, rating, weight, share in zip(
+            rated.indices, rated.ratings, weights, shares, strict=True
+        ):
             terms.append(
                 Term("rating", float(share), ITEMS, int(row), float(rating), float(weight))
             )
         if constant:
             terms.append(Term("prior", self.spread * constant))
         return [*terms, Term("remainder", product - shares.sum() - self.spread * constant)]
+
+    def influence(
+        self, user: int, history: Interactions, target: Array
+    ) -> tuple[Array, Array, float]:
+        """γ(u)·target as weights · residuals + a constant, with one of each for every rating."""
+        (users, items), rated = self.sides, history.rated()
+        bias, free = (
+            float(users.embeddings.bias[user]),
+            users.prior.free_factors(users.vectors[user]),
+        )
+        vectors = items.vectors[rated.indices].astype(np.float64) * free
+        weights, constant = users.prior.influence(rated, user, bias, vectors, target * free)
+        residuals = self.standardised(rated).data - bias - items.embeddings.bias[rated.indices]
+        return weights, residuals, constant
 
     def similarities(self, side: int, row: int, counts: Array) -> Array | None:
         """The cosine of the factors, shrunk for rows that rest on few ratings."""
