@@ -13,6 +13,7 @@ import pytest
 
 import foretaste as ft
 from foretaste.cli.options.reading import Reading
+from foretaste.io.options import FileSettings
 
 
 def counts(result):
@@ -48,7 +49,24 @@ def test_flag(shell, text, flags, expected):
 
 def test_every_setting_of_the_reader_is_a_flag():
     flags = {field.name.removesuffix("_column") for field in fields(Reading)}
-    assert flags - {"no_time"} == set(inspect.signature(ft.read_ratings).parameters) - {"source"}
+    settings = {*inspect.signature(ft.read_ratings).parameters, *FileSettings.__annotations__}
+    assert flags - {"no_time"} == settings - {"source", "settings"}
+
+
+def test_words_as_ratings(shell):
+    Path("poll.csv").write_text('user,item,rating\na,x,"No, never"\nb,x,YES\n')
+    assert "--values" in shell.error("inspect poll.csv")
+    for flags in (["no, never=-1,yes=2"], ["yes=2", "--values", "No, never=-1"]):
+        assert shell("inspect poll.csv --format json --values", *flags).json["mean"] == 0.5
+    assert "WORD=NUMBER" in shell.error("inspect poll.csv --values yes")
+
+
+def test_events_beside_ratings_have_flags_of_their_own(shell):
+    Path("views.csv").write_text("who,what\n1,2\n")
+    assert "--events" in shell.error("fit views.csv --user-column who --item-column what -o m.ft")
+    fit = "fit ratings.csv --model bias --ranker pure-svd --events views.csv -o m.ft"
+    assert "--events-user-column" in shell.error(fit)
+    assert "1 event," in shell(f"{fit} --events-user-column who --events-item-column what").err
 
 
 def test_scale(shell):

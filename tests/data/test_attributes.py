@@ -52,6 +52,28 @@ def test_codes_are_categories_and_distinct_short_text_is_left_out(saved):
     assert table.schema == {"area": pl.String, "shop_id": pl.String}
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$15", "$1,200.25", ""], [15, 1200.25, None]),
+        (["90 min", "101 min", "n/a"], [90, 101, None]),
+        (["1.200,5", "3", "1 500"], [1200.5, 3, 1500]),
+        (["TRUE", "false", "True"], [1, 0, 1]),
+        (["Drama", "DRAMA.", "Drama"], ["Drama"] * 3),
+        (["a|Bo", "Ｂｏ", "Bo"], [["a", "Bo"], ["Bo"], ["Bo"]]),
+        (["1 star", "2 rooms", "3D"], ["1 star", "2 rooms", "3D"]),
+    ],
+)
+def test_cells_as_spreadsheets_and_people_write_them(saved, cells, expected):
+    content = "item\tx\n" + "".join(f"{n}\t{cell}\n" for n, cell in enumerate(cells))
+    assert ft.read_attributes(saved(content)).table["x"].to_list() == expected
+
+
+def test_a_spreadsheets_day_numbers_are_dates(saved):
+    table = ft.read_attributes(saved("item,released,pages\n1,45292,45292\n")).table
+    assert table.rows() == [(2024, 45292)]
+
+
 def test_a_pandas_index_holds_the_ids():
     frame = pd.DataFrame({"age": [30, 40]}, index=["bo", "ana"])
     assert list(ft.read_attributes(frame).ids.values) == ["ana", "bo"]

@@ -54,6 +54,14 @@ def test_a_bad_weight_is_refused_with_its_line(refusal, weight):
     assert "line 3" in message and "weight" in message
 
 
+def test_numbers_as_a_spreadsheet_shows_them(saved, refusal):
+    content = "user;item;timestamp;n\n1;1.207;45322.5;1 500\n1;12;45322;2\n"
+    rows = ft.read_events(saved(content), weight="n").to_frame().rows()
+    assert rows == [(1, 1207, 1706702400, 1500), (1, 12, 1706659200, 2)]
+    message = refusal(content.replace("1 500", "1.500"), ft.read_events, weight="n")
+    assert "decimals or thousands" in message
+
+
 def test_unrated_rows_and_weight_zero_become_events(saved):
     settings = {"missing": 0, "weight": "w", "order": "step"}
     ratings = ft.read_ratings(saved(MIXED), unrated="event", **settings)

@@ -39,7 +39,6 @@ def test_one_reader_takes_every_separator_and_line_end(saved, separator, header,
         '{"ratings": [{"user":1,"item":10,"rating":3.5},{"user":2,"item":10,"rating":0.5}]}',
         '{"user": [1, 2], "item": [10, 10], "rating": [3.5, 0.5]}',
         '{"user":{"0":1,"1":2},"item":{"0":10,"1":10},"rating":{"0":3.5,"1":0.5}}',
-        '```json\n[{"user":"1","item":10,"rating":"3.5"},{"user":"2","item":10,"rating":0.5}]\n```',
         "[[1, 10, 3.5], [2, 10, 0.5]]",
     ],
 )
@@ -78,7 +77,6 @@ def test_columns_are_found_by_name(saved, content):
         "1.000000e+00 1.000000e+01 3.500000e+00\n2.000000e+00 1.000000e+01 5.000000e-01\n",
         HEADER + " 1 , 10 , ３.５ \n2,10,+.5\n",
         HEADER + '1,10,"3,5"\n2,10,"0,5"\n',
-        "```csv\n" + HEADER + CLEAN + "```\n",
         "1 10 3,5\n2 10 0,5\n",
     ],
 )
@@ -184,17 +182,17 @@ def test_other_encodings_need_the_setting(read, refusal, encoding, name):
         ("-0,8,2", ("-0", 8, 2)),
         ("7,8,-0.5", (7, 8, -0.5)),
         ("a:b,8,2", ("a:b", 8, 2)),
-        ("7,8,NA", (9_999, 4, 5)),
+        ("7,8,NA", (4_999, 4, 5)),
         ("9223372036854775808,8,2", ("9223372036854775808", 8, 2)),
     ],
 )
 def test_the_last_line_of_a_long_file_counts_like_the_first(read, separator, last, expected):
-    body = "".join(f"{n},{n % 7 + 1},{n % 5 + 1}\n" for n in range(10_000))
+    body = "".join(f"{n // 2},{n % 7 + 1},{n % 5 + 1}\n" for n in range(10_000))
     assert read((body + last).replace(",", separator))[-1] == expected
 
 
 def test_a_fault_deep_in_a_long_file_names_its_line(refusal):
-    body = "".join(f"{n},{n % 7},{n % 5}\n" for n in range(10_000)).encode()
+    body = "".join(f"{n // 2},{n % 7},{n % 5}\n" for n in range(10_000)).encode()
     for last in (b"1,2,inf", b"1,,3", b"1,2,,3", b"1,\xe9,3", b"1,2,x"):
         assert "line 10002:" in refusal(body + b"\n" + last)
 

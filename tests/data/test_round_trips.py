@@ -113,6 +113,15 @@ def test_formulas_stay_text_in_csv(tmp_path):
     assert json.loads((tmp_path / "out.json").read_text()) == frame.to_dicts()
 
 
+def test_formulas_stay_text_after_white_space_in_lists_and_in_names():
+    cells = ["\t=1+1", "\r=1+1", " @a", "\n -x", " -5"]
+    write_table(pl.DataFrame({"=name": cells, "because": [["=1", "b"]] * 5}), out := io.BytesIO())
+    header, *rows = csv.reader(io.StringIO(out.getvalue().decode(), newline=""))
+    assert header == ["'=name", "because"]
+    assert rows == [[f"'{cell}" if cell != " -5" else cell, "'=1|b"] for cell in cells]
+    assert ft.read_attributes(io.BytesIO(out.getvalue()), header=True).ids.row("\t=1+1") >= 0
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     def frames():
         yield pl.DataFrame({"user": [1]})

@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import lzma
+import os
+import subprocess
 import sys
 import uuid
 import zipfile
@@ -22,6 +24,8 @@ import foretaste as ft
 from foretaste.io import limits, sources
 from foretaste.io.formats import tables as formats
 from foretaste.io.reading import read_pairs
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*count as two items")
 
 TWO = [(1, 10, 3.5), (2, 10, 0.5)]
 COLUMNS = {"user": [1, 2], "item": [10, 10], "rating": [3.5, 0.5]}
@@ -218,6 +222,26 @@ def test_pairs_keep_order_repeats_and_times(saved):
     assert read_pairs(saved("ana,Toy Story\nbo,The Third Man\n"))["item"][1] == "The Third Man"
     assert read_pairs(ft.read_ratings(TWO[::-1])).rows() == [(2, 10), (1, 10)]
     assert read_pairs([]).shape == (0, 2)
+
+
+def test_reading_needs_neither_pyarrow_nor_unstable_polars(saved):
+    files = [
+        saved(workbook(A=[], B=[[None, "user", "item", "rating"], [None, 1, "Up", 3]]), "a.xlsx"),
+        saved("user,item,rating,note\n1,Up,3\n2,Up,4,good\n", "b.csv"),
+        saved(workbook(A=[], B=[[], [None, 1, "Up", 3], [None, 2, "Up", "#DIV/0!"]]), "c.xlsx"),
+    ]
+    script = (
+        "import sys; sys.modules['pyarrow'] = None; import foretaste as ft\n"
+        "for file in sys.argv[1:]: print(len(ft.read_ratings(file)))"
+    )
+    environment = os.environ | {
+        "POLARS_WARN_UNSTABLE": "1",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    command = [sys.executable, "-W", "error", "-c", script, *files]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.stdout == "1\n2\n", done.stderr
+    assert "row 3: the rating '#ERROR!'" in done.stderr
 
 
 def test_limits(refusal, monkeypatch):

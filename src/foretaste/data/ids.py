@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foretaste.data.blocks import each_block, from_blocks, gather, streamed
+from foretaste.data.blocks import each_block, from_blocks, streamed
 from foretaste.errors import ForetasteError
 
 UNKNOWN = -1
@@ -60,12 +60,10 @@ class Ids(Vocabulary):
         if not len(column):
             return cls(column.to_numpy()), np.empty(0, np.int32)
         if column.dtype == pl.String:
-            codes, rows = cls.encode(_codes(column, pl.Categorical(pl.Categories.random())))
-            examples = np.empty(len(codes), np.uint32)
-            examples[rows] = np.arange(len(rows), dtype=np.uint32)
-            distinct = column.gather(examples)
-            ranks = distinct.rank("ordinal").cast(pl.Int32).to_numpy() - 1
-            return cls(distinct.sort().to_numpy()), gather(ranks, rows)
+            distinct = streamed(column, pl.first().unique()).sort()
+            codes = _codes(column, pl.Enum(distinct))
+            rows = from_blocks(len(codes), np.int32, lambda block: codes[block].to_numpy())
+            return cls(distinct.to_numpy()), rows
         n, low, high = len(column), cast(int, column.min()), cast(int, column.max())
         if high - low > 4 * n + 10_000:
             ids = cls(streamed(column, pl.first().unique()).sort().cast(pl.Int64).to_numpy())

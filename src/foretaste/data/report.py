@@ -12,4 +12,3 @@ class Report:
     not_rated: int = 0  # rows skipped
     merged: int = 0  # rows that repeated a pair
     duplicates: str = "last"
-    notices: tuple[str, ...] = ()  # of what looked odd, and was read as it stood

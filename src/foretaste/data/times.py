@@ -16,7 +16,7 @@ NO_TIME = Setting("time", False)
 
 _LARGEST_SECONDS = 10**11  # the year 5138; anything larger is in a finer unit
 _YEAR_100 = -59_011_459_200
-_SPREADSHEET_EPOCH = 25_569  # 1970 as a spreadsheet's day number
+SPREADSHEET_EPOCH = 25_569  # 1970 as a spreadsheet's day number
 _DAY_AND_MONTH = r"^([0-9]{1,2})([-/.]) ?([0-9]{1,2})[-/.] ?([0-9]{4}|[0-9]{2})\b"
 _DATES = {
     r"\d{4}-\d\d?-\d\d?": "%Y-%m-%d",
@@ -34,6 +34,10 @@ _DATES = {
     r"[a-z]+, [a-z]+ \d\d?, \d{4}": "%A, %B %d, %Y",
     r"\d\d? \d\d?, \d{4}": "%m %d, %Y",  # Amazon's reviews
 }
+# Abbreviations with one common meaning. CST, IST and BST each have several.
+_ZONES = {"UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
+_ZONES |= {"PDT": -7, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9}
+_ZONE_NAME = r" ([A-Z]{3,4})\b"
 _FRACTIONS = {0: "", 4: "%.3f", 7: "%.6f", 10: "%.9f"}  # fixed widths parse far faster
 _CLOCK = re.compile(
     r"(?P<gap>T|,? +)\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[ap]m)?"
@@ -45,12 +49,16 @@ _CLOCK = re.compile(
 Refuse = Callable[..., NoReturn]  # takes a row, and the phrases that say what is wrong with it
 
 
+class AmbiguousDatesError(ForetasteError):
+    """No date tells whether the day or the month comes first."""
+
+
 def instant(time: Any) -> int:
     """One time, as a number, a date or text."""
     if (seconds := plain_seconds([time])) is not None:
         return int(seconds[0])
 
-    def refuse(*_: Any) -> NoReturn:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
         raise ForetasteError(f"{quoted(time)} is no clear time. Write it as in 2024-01-31.")
 
     return parse_times(pl.Series([str(time)]), "", refuse, None)[0]
@@ -76,7 +84,12 @@ def parse_times(cells: pl.Series, name: str, refuse: Refuse, time_format: str | 
     """Unix seconds, null where a cell is null."""
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.epoch("s")
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Time, pl.Duration):
+    if not cells.dtype.is_numeric() and cells.dtype not in (
+        pl.String,
+        pl.Categorical,
+        pl.Enum,
+        pl.Null,
+    ):
         _unreadable(cells, name, refuse, 0)
     text = cells.cast(pl.String)
     if time_format is None and re.match(r"\d{4}-", first := str(text.first())):  # the usual case
@@ -84,6 +97,8 @@ def parse_times(cells: pl.Series, name: str, refuse: Refuse, time_format: str | 
             if not (seconds := _parse(text, form)).has_nulls():
                 return seconds
     text = text.str.strip_chars()
+    if time_format is None or "%Z" in time_format:  # Polars would ignore the zone's name
+        text, time_format = _with_offsets(text), time_format and time_format.replace("%Z", "%#z")
     seconds = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
     waiting = text.is_not_null().arg_true()
     if time_format is None and len(waiting):
@@ -114,7 +129,10 @@ def parse_times(cells: pl.Series, name: str, refuse: Refuse, time_format: str | 
 def _unreadable(cells: pl.Series, name: str, refuse: Refuse, row: int) -> NoReturn:
     refuse(
         row,
-        f"{quoted(cells[row])} in {quoted(name)} cannot be read as a time. Give its form with ",
+        f"{quoted(cells[row])} in {quoted(name)} cannot be read as a time. ",
+        "Write its zone as an offset, like -0600. "
+        * bool(re.search(f":.*{_ZONE_NAME}", str(cells[row]))),
+        "Give its form with ",
         Setting("time_format"),
         ", such as '%d/%m/%Y %H:%M', or set ",
         NO_TIME,
@@ -132,6 +150,18 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise ForetasteError(Setting("time_format"), f" cannot be {form!r}: {reason}") from None
+
+
+def _with_offsets(text: pl.Series) -> pl.Series:
+    """Zones such as EST or GMT+9 as offsets."""
+    if not text.str.contains(_ZONE_NAME).any():
+        return text
+    text = text.str.replace(r"(GMT|UTC)([-+])(\d)\b", "${2}0${3}").str.replace(
+        r"(GMT|UTC)([-+])", "$2"
+    )
+    for zone in {*text.str.extract(f":.*?{_ZONE_NAME}").unique()} & _ZONES.keys():
+        text = text.str.replace(rf" {zone}\b", f" {_ZONES[zone]:+03}00")
+    return text
 
 
 def _formats(text: str) -> Iterator[str]:
@@ -176,6 +206,7 @@ def _year_first(text: pl.Series, refuse: Refuse) -> pl.Series:
             f"'{form.format('m', 'd')}', with any time of day after it, or set ",
             NO_TIME,
             ".",
+            error=AmbiguousDatesError,
         )
     return text.str.replace(_DAY_AND_MONTH, "${4}-${3}-${1}" if day_first else "${4}-${1}-${3}")
 
@@ -185,8 +216,10 @@ def from_numbers(numbers: NDArray[Any], name: str = "") -> NDArray[np.int64]:
     if not len(numbers):
         return np.empty(0, np.int64)
     low, high = numbers.min().item(), numbers.max().item()
-    if low >= 10_000 and high < 80_000 and re.search("date|day|^column ", name, re.IGNORECASE):
-        return np.rint((numbers - _SPREADSHEET_EPOCH) * 86_400.0).astype(np.int64)
+    is_named_date = re.search("date|day|^column ", name, re.IGNORECASE)
+    first_day, last_day = (10_000, 80_000) if is_named_date else (32_874, 54_789)  # 1990 to 2050
+    if name and low >= first_day and high < last_day:
+        return np.rint((numbers - SPREADSHEET_EPOCH) * 86_400.0).astype(np.int64)
     for form, first in (("%Y%m%d", 1900 * 10**4), ("%Y%m%d%H%M%S", 1900 * 10**10)):
         if first <= low and high < first * 1.11:
             digits, rows = np.unique(numbers.astype(np.int64), return_inverse=True)

@@ -1,49 +1,34 @@
 """Tables about items or users."""
 
-import re
 import warnings
-from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from foretaste.checks import check_choice
-from foretaste.data.attributes import LIST_MARKS, Attributes
-from foretaste.data.features import UNSPACED
+from foretaste.data.attributes import Attributes
 from foretaste.data.ids import Ids
-from foretaste.data.packing import flattened, vector_column, vectors_of
 from foretaste.data.times import is_date
 from foretaste.errors import ForetasteError, ForetasteWarning, Setting, listed, quoted
 from foretaste.io.columns.cells import (
-    Missing,
-    cleaned,
     encode_ids,
     is_blank,
-    numbers,
-    refuse_number,
 )
+from foretaste.io.columns.kinds import attribute_of, is_long_text, text_of, untyped, why_useless
 from foretaste.io.columns.roles import (
     LABEL_NAMES,
     SUMMARY_LABEL,
-    as_list,
     is_column_name,
     is_named_for,
     plain_name,
     position,
     positions,
 )
-from foretaste.io.columns.times import seconds_or_null
 from foretaste.io.formats.tables import read_tables
-from foretaste.io.table import Column, NoRowsError, RawTable, ReadOptions
-
-SECONDS_PER_YEAR = 365.2425 * 86_400
-LONG_TEXT = 5  # words, on average; a name, an address or a code has fewer
-FEWEST_ROWS = 20  # below this, a column of distinct values may yet be a category
-
-_WRITTEN_VECTOR = r"\[[-+,e\d\s]*\.[-+.,e\d\s]*\]"  # as pandas writes one to a CSV file
-_CODE_NAMES = re.compile(r"(?i:zip|postal|postcode|isbn|(\b|_)(id|code)$)|[a-z](Id|ID|Code)$")
+from foretaste.io.options import FileSettings, ReadOptions, as_list
+from foretaste.io.table import Column, NoRowsError, RawTable
 
 
 class LeftOutWarning(ForetasteWarning):
@@ -59,13 +44,7 @@ def read_attributes(
     text: Any = None,
     about: str | None = None,
     like: Attributes | None = None,
-    missing: Any = None,
-    time_format: str | None = None,
-    header: bool | None = None,
-    skip_columns: Any = None,
-    sheet: str | int | None = None,
-    separator: str | None = None,
-    encoding: str | None = None,
+    **settings: Unpack[FileSettings],
 ) -> Attributes:
     """Read a table with one row for each item or user.
 
@@ -84,10 +63,12 @@ def read_attributes(
         return source
     if about is not None:
         check_choice("about", about, ("items", "users"))
-    chosen = [id, label, *as_list(columns), *as_list(text)]
-    options = ReadOptions(about or "attributes", "long", header, sheet, separator, encoding, chosen)
+    roles = {"id": id, "label": label, "columns": as_list(columns), "text": as_list(text)}
+    options = ReadOptions(about or "attributes", roles, **settings)
     table, cells = _joined(read_tables(source, options))
-    free = sorted(set(range(table.width)) - set(positions(table, skip_columns, "skip_columns")))
+    free = sorted(
+        set(range(table.width)) - set(positions(table, options.skip_columns, "skip_columns"))
+    )
     if not free or not len(cells[0].load()):
         raise NoRowsError(f"There are no attributes in {table.name}: it is empty.")
 
@@ -107,21 +88,22 @@ def read_attributes(
     else:
         label_at = None if label is False else position(table, label, "label")
 
-    markers, earlier = Missing.of(as_list(missing)), like.kinds if like else {}
+    earlier = like.kinds if like else {}
     features: dict[str, pl.Series] = {}
     texts, left_out = [], {}
     for n in wanted if columns is not None else [n for n in free if n != label_at or n in worded]:
-        name = cells[n].name + f" {n}" * (cells[n].name in features)
+        name, column = untyped(cells[n], is_text=n in worded)
+        name += f" {n}" * (name in features)
         kind = "text" if n in worded else earlier.get(name)
-        feature = _feature(cells[n], kind, markers, time_format)
+        feature = attribute_of(column, kind, options)
         if feature is None:
             if n in wanted:
                 cells[n].refuse(0, f"{quoted(name)} holds records, which cannot be features.")
             left_out[name] = "records"
-        elif kind == "text" or (kind is None and _is_long_text(feature)):
+        elif kind == "text" or (kind is None and is_long_text(feature)):
             features[name] = feature
             texts.append(name)
-        elif n in wanted or kind or not (fault := _why_useless(feature)):
+        elif n in wanted or kind or not (fault := why_useless(feature)):
             features[name] = feature
         else:
             left_out[name] = fault
@@ -139,7 +121,7 @@ def read_attributes(
         )
     frame = pl.DataFrame(features)
     order = _one_row_each(id_column, ids, rows, frame)
-    labels = None if label_at is None else _text(cells[label_at]).gather(order).to_list()
+    labels = None if label_at is None else text_of(cells[label_at]).gather(order).to_list()
     return Attributes(
         ids,
         None if labels is None else np.array(labels, object),
@@ -192,126 +174,10 @@ def _find_label(table: RawTable, cells: list[Column], free: list[int]) -> int | 
     if not free or cells[free[0]].load().dtype != pl.String:
         return None
     # Without a header, a title is the text right after the id that few rows share.
-    text = _text(cells[free[0]]).drop_nulls()
+    text = text_of(cells[free[0]]).drop_nulls()
     worded = text.str.contains(r"\p{L}.") & ~text.str.contains(r"\||://")
     is_title = len(text) and min(worded.sum(), text.n_unique()) > 0.8 * len(text)
     return free[0] if is_title and not is_date(text[0]) else None
-
-
-def _text(column: Column) -> pl.Series:
-    cells = column.load()
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
-        cells = pl.Series([None if cell is None else str(cell) for cell in cells.to_list()])
-    text = cells.cast(pl.String)
-    return (text if column.is_typed else cleaned(text)).replace("", None)
-
-
-def _feature(
-    column: Column, kind: str | None, missing: Missing, time_format: str | None
-) -> pl.Series | None:
-    """A column as numbers, text, lists of categories or embeddings. `kind` may say which."""
-    cells = column.load()
-    dtype = cells.dtype
-    if isinstance(dtype, pl.List | pl.Array) and not dtype.inner.is_nested():
-        if kind in (None, "embedding") and (vectors := _embeddings(column, cells)) is not None:
-            return vectors
-        lists = cells.cast(pl.List(pl.String)).list.drop_nulls()
-        return lists.list.join(" ") if kind == "text" else lists
-    if dtype.is_nested():
-        return None
-    if dtype in (pl.Date, pl.Datetime):
-        return _years(seconds_or_null(column, cells, None))
-    text = _text(column)
-    if dtype in (pl.Categorical, pl.Enum) and kind is None:
-        return text
-    if kind in ("text", "category", "categories"):
-        text = _unmarked(text, missing)
-        return _lists(text) if kind == "categories" else text
-    if re.fullmatch(_WRITTEN_VECTOR, str(text.drop_nulls().first())):
-        written = text.str.extract_all(r"[^\[\],\s]+").cast(pl.List(pl.Float32), strict=False)
-        if (vectors := _embeddings(column, written)) is not None:
-            return vectors
-    present = text.filter(~text.str.to_lowercase().is_in(missing.words))
-    is_code = _CODE_NAMES.search(column.name) or present.str.contains("^0[0-9]+$").any()
-    values, bad = numbers(cells if dtype.is_numeric() or dtype == pl.Boolean else text, missing)
-    if not is_code and len(bad) <= 0.2 * len(present):
-        if len(bad):
-            advice = " To leave the column out, use ", Setting("skip_columns"), "."
-            refuse_number(column, cells, bad[0], quoted(column.name) + " value", *advice)
-        return values.cast(pl.Float64).fill_nan(None)
-    if sum(map(is_date, sample := present.head(50))) > 0.8 * len(sample):
-        return _years(seconds_or_null(replace(column, load=lambda: text), text, time_format))
-    text = _unmarked(text, missing)
-    lists = _lists(text)
-    # Commas and bars also occur in prose, whose pieces are no categories.
-    return text if _is_long_text(text) and not _are_tags(lists) else lists
-
-
-def _unmarked(text: pl.Series, missing: Missing) -> pl.Series:
-    """Only the caller's own markers count in text, since `NA` and `None` are real categories."""
-    if not missing.given:
-        return text
-    return text.set(text.str.to_lowercase().is_in(missing.given).fill_null(False), None)
-
-
-def _embeddings(column: Column, lists: pl.Series) -> pl.Series | None:
-    """Lists of floats as vectors. An empty list is no vector."""
-    assert isinstance(lists.dtype, pl.List | pl.Array)
-    if not lists.dtype.inner.is_float():
-        return None
-    lists = lists.cast(pl.List(pl.Float32))
-    sizes = lists.list.len().replace(0, None)
-    if not (size := max(sizes.drop_nulls().mode(), default=0)):
-        return None
-    if (odd := sizes != size).any():
-        if 2 * odd.sum() >= sizes.count() or (flattened(lists) % 1 == 0).all():
-            return None
-        row = odd.arg_true()[0]
-        column.refuse(
-            row, f"{quoted(column.name)} has {sizes[row]} numbers, and not the usual {size!r}."
-        )
-    vectors = pl.select(pl.when(sizes > 0).then(lists)).to_series().cast(pl.Array(pl.Float32, size))
-    return vector_column(vectors_of(vectors))
-
-
-def _is_long_text(feature: pl.Series) -> bool:
-    if feature.dtype != pl.String or not len(text := feature.drop_nulls()):
-        return False
-    sample = text.gather_every(1 + len(text) // 1000)
-    # In a script without spaces, a word is about two characters.
-    words = sample.str.count_matches(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
-    return words.sum() >= LONG_TEXT * len(sample) and 2 * text.n_unique() > len(text)
-
-
-def _are_tags(lists: pl.Series) -> bool:
-    if lists.dtype != pl.List:
-        return False
-    parts = flattened(lists).head(5000)
-    return len(parts) >= 2 * min(lists.count(), 2500) and not _is_long_text(parts)
-
-
-def _years(seconds: pl.Series) -> pl.Series:
-    return 1970 + seconds / SECONDS_PER_YEAR
-
-
-def _lists(text: pl.Series) -> pl.Series:
-    """Split `Action|Comedy`. Commas and semicolons count only where the parts recur."""
-    is_bracketed = len(text.drop_nulls()) and text.str.contains(r"^\[.*\]$").all()
-    for mark in ",|;" if is_bracketed else LIST_MARKS:
-        if text.str.contains(mark, literal=True).any():
-            parts = pl.element().str.strip_chars(" []'\"" if is_bracketed else None)
-            lists = text.str.split(mark).list.eval(parts.filter(parts != ""))
-            if mark == "|" or is_bracketed or lists.explode().n_unique() <= text.n_unique():
-                return lists
-    return text
-
-
-def _why_useless(feature: pl.Series) -> str | None:
-    values = (flattened(feature) if feature.dtype == pl.List else feature).drop_nulls()
-    is_varied = values.dtype == pl.String and values.n_unique() > 0.9 * len(values)
-    if is_varied and len(values) >= FEWEST_ROWS:
-        return "differs in nearly every row"
-    return None if len(values) else "empty"
 
 
 def _one_row_each(

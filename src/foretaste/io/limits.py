@@ -1,5 +1,7 @@
 """How much the reader takes. Past a limit it refuses at once."""
 
+from typing import Any
+
 from foretaste.errors import ForetasteError
 
 MOST_RATINGS = 2**32 - 1  # entries are numbered in 32 bits
@@ -15,6 +17,19 @@ LARGEST_EXPANSION, ALWAYS_UNPACKED = 200, 256 * 2**20
 def check_count(name: str, what: str, count: int, most: int) -> None:
     if count > most:
         raise ForetasteError(f"{name} has {count:,} {what}, and the limit is {most:,}.")
+
+
+def check_lines(name: str, data: Any) -> None:
+    checked = 0
+    while len(data) - checked > LONGEST_LINE:
+        span = checked, checked + LONGEST_LINE + 1
+        if (end := data.rfind(b"\n", *span)) < 0 and (end := data.rfind(b"\r", *span)) < 0:
+            line = data[:checked].count(b"\n") + 1
+            raise ForetasteError(
+                f"{name}, line {line}: the line is longer than the limit of "
+                f"{LONGEST_LINE // 2**20} MiB. Is this a table?"
+            )
+        checked = end + 1
 
 
 def check_unpacked(name: str, packed: int, unpacked: int) -> None:

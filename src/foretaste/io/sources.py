@@ -18,13 +18,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from foretaste.errors import ForetasteError, Setting, listed
-from foretaste.io.limits import check_unpacked
-from foretaste.io.table import ReadOptions
+from foretaste.io.limits import LONGEST_LINE, check_unpacked
+from foretaste.io.options import ReadOptions
 
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ\0": lzma, b"BZh91AY": bz2}
 _MAPPED_FROM = 2**26  # a mapped file stays open, and a source may have thousands of small parts
 _NOT_DATA = re.compile(
-    r"(^|/)([._]|~\$|readme|licen[cs]e|checksums)|\.(md|html?|pdf|sh|pl|py|png|jpg)$", re.IGNORECASE
+    r"(^|/)([._]|~\$|readme|licen[cs]e|checksums)|\.(md|html?|pdf|sh|pl|py|png|jpg|npy|xml|rels|pkl)$",
+    re.IGNORECASE,
 )
 _ITEM_FILES, _USER_FILES = (
     r"(movies|films|items|books|products)\..*|.*\.item",
@@ -44,6 +45,7 @@ class File:
     name: str
     data: bytes | mmap.mmap
     path: Path | None = None  # set while the data is that of a file on disk, for Polars to map
+    encoding: str | None = None  # if not UTF-8
 
     def holding(self, data: bytes) -> "File":
         return File(self.name, data)
@@ -54,25 +56,33 @@ class File:
     def line_at(self, offset: int) -> int:
         return self.data[:offset].count(b"\n") + 1
 
-    def text(self, end: int | None = None, encoding: str = "utf-8") -> str:
+    def text(self, end: int | None = None) -> str:
+        encoding = self.encoding or "utf-8"
         try:
-            text = self.data[:end].decode(encoding)
+            return self.data[:end].decode(encoding).removeprefix("\ufeff")
         except UnicodeError as error:
-            line = self.line_at(getattr(error, "start", 0))
-            raise self._not_text(line, encoding) from None
+            raise ForetasteError(
+                f"{self.name}, line {self.line_at(getattr(error, 'start', 0))}: this is not "
+                f"{encoding.upper()} text. Give its encoding with ",
+                Setting("encoding"),
+                ", such as latin-1, cp949 or utf-16.",
+            ) from None
         except (LookupError, TypeError):
             raise ForetasteError(Setting("encoding"), f": {encoding!r} is no encoding.") from None
-        if "\0" in text[:4] or "\0" * 16 in text[:512]:
-            raise self._not_text(1, encoding)
-        return text.removeprefix("\ufeff")
 
-    def _not_text(self, line: int, encoding: str) -> ForetasteError:
-        return ForetasteError(
-            f"{self.name}, line {line}: this is not {encoding.upper()} text. If it is text, "
-            f"give its encoding with ",
-            Setting("encoding"),
-            ", such as latin-1, cp949 or utf-16.",
-        )
+    def head(self) -> str:
+        """The first lines: about 64 KiB of them, and at least a few."""
+        if self.encoding:  # whose line ends cannot be found among the bytes
+            return File(self.name, self.text()[:LONGEST_LINE].encode(errors="replace")).head()
+        end = 0
+        for line in range(6):
+            end = self.data.find(b"\n", end if line < 5 else max(end, 2**16)) + 1 or len(self.data)
+        return self.text(end)
+
+
+def not_a_table(file: File) -> ForetasteError:
+    start = repr(file.data[:200].strip()[:40])[1:]
+    return ForetasteError(f"{file.name} is no table that foretaste reads. It begins {start}.")
 
 
 def files(source: Any, options: ReadOptions) -> Iterator[File]:
@@ -80,7 +90,7 @@ def files(source: Any, options: ReadOptions) -> Iterator[File]:
     if hasattr(source, "read"):
         name, data = str(getattr(source, "name", "the stream")), source.read()
         if isinstance(data, str):
-            data = data.encode(options.encoding or "utf-8")
+            data = data.encode(options.encoding or "utf-8", "replace")
         yield from _unpacked(File(name, data), options)
     elif str(source) == "-":
         yield from _unpacked(File("standard input", sys.stdin.buffer.read()), options)
@@ -99,6 +109,10 @@ def paths(name: str, options: ReadOptions) -> list[Path]:
         return [path]
     if matches := [m for m in glob.glob(str(path), recursive=True) if Path(m).is_file()]:  # noqa: PTH207
         return [*map(Path, sorted(matches, key=_natural))]
+    if re.match(r"(?!https?|ftp|s3|gs)[\w+]{2,}://", name):
+        raise ForetasteError(
+            f"{name} is a database. Give the SQL to run as ", Setting("query"), "."
+        )
     hint = " Download it first." if "://" in name else ""
     raise ForetasteError(f"There is no such file: {name!r}.{hint}")
 
@@ -151,6 +165,8 @@ def _members(file: File, options: ReadOptions, wanted: str | None = None) -> Ite
         if is_workbook:
             chosen = list(sizes)
         elif wanted is None:
+            if all(map(_NOT_DATA.search, sizes)):
+                raise not_a_table(file)
             chosen = _pick(file.name, list(sizes), options)
         elif not (chosen := [name for name in sizes if f"/{name}".endswith(f"/{wanted}")]):
             raise ForetasteError(f"{file.name} holds no {wanted}, only {listed(list(sizes))}.")
@@ -171,7 +187,10 @@ def _pick(container: str, names: Sequence[str], options: ReadOptions) -> list[st
     if not chosen and options.subject in ("events", "pairs", "ids"):
         chosen = _matching(names, "ratings")
     chosen = chosen or names
-    stems = {re.sub(r"[0-9a-f]{8,}|[0-9]+", "", re.sub(r"(part-)[^/]*", r"\1", n)) for n in chosen}
+    # What differs between the parts of one table: numbers, hashes, and folders like `region=eu`.
+    stems = {
+        re.sub(r"(?<=part-)[^/]*|(?<==)[^/]*(?=/)|[0-9a-f-]{8,}|[0-9]+", "", n) for n in chosen
+    }
     if len(stems) > 1:
         raise ForetasteError(
             f"{container} holds several files: {listed(chosen)}. Name the one with the "

@@ -22,28 +22,6 @@ class NoRatingsError(ForetasteError):
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """The caller's settings, and what the caller is looking for."""
-
-    subject: str = "ratings"  # or "pairs", "items", "users", "attributes", "ids"
-    layout: str = "long"
-    header: bool | None = None
-    sheet: str | int | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    chosen: Sequence[Any] = ()  # the columns asked for, whose names help to find the header
-    rows: range | None = None  # of a Parquet file, if not all
-
-    @property
-    def is_matrix(self) -> bool:
-        return "-by-" in self.layout
-
-    @property
-    def fewest_columns(self) -> int:
-        return 3 if self.subject == "ratings" and not self.is_matrix else 2
-
-
-@dataclass(frozen=True)
 class Column:
     name: str  # as messages show it
     load: Callable[[], pl.Series]  # a large Parquet file is read one column at a time
@@ -90,8 +68,8 @@ class Column:
             place=lambda row: self.place(int(rows[int(row)])),
         )
 
-    def refuse(self, row: int, *problem: Phrase) -> NoReturn:
-        raise ForetasteError(f"{self.place(int(row))}: ", *problem)
+    def refuse(self, row: int, *problem: Phrase, error: type = ForetasteError) -> NoReturn:
+        raise error(f"{self.place(int(row))}: ", *problem)
 
 
 @dataclass(frozen=True)

@@ -55,9 +55,11 @@ def write_table(
 
 def _csv_pieces(empty: pl.DataFrame, frames: Iterator[pl.DataFrame]) -> Iterator[str]:
     text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-    yield empty.write_csv()
-    for frame in frames:
-        yield frame.with_columns(guarded(text).name.keep()).write_csv(include_header=False)
+    lists = pl.selectors.list().cast(pl.List(pl.String)).list.join("|")
+    names = pl.DataFrame([pl.Series(name, [name]) for name in empty.columns])
+    for frame in chain([names], frames):
+        cells = frame.with_columns(lists).with_columns(guarded(text).name.keep())
+        yield cells.write_csv(include_header=False)
 
 
 def _json_pieces(_: pl.DataFrame, frames: Iterator[pl.DataFrame]) -> Iterator[str]:

@@ -33,7 +33,7 @@ def find_item(model: HasFit, text: str, *, partial: bool = True) -> Any:
     fitted = model.fitted
     if _are_ids(fitted, [text])[0]:
         return text
-    matches, n_whole = _matches(_index(fitted), text)
+    matches, n_whole = _matches(title_index(fitted), text)
     if n_whole > 1:
         raise _several(text, matches.head(n_whole))
     if n_whole == 0:
@@ -54,8 +54,8 @@ def find_items(model: HasFit, items: pl.Series) -> pl.Series:
     others = others.filter(~others.str.contains(r"^\d+$"))
     if not len(others):
         return items
-    index, ids = _index(model.fitted), dict[str, str]()
-    wanted = others.to_frame("text").with_columns(**_keys(pl.col("text")))
+    index, ids = title_index(model.fitted), dict[str, str]()
+    wanted = others.to_frame("text").with_columns(**title_keys(pl.col("text")))
     for own, key in _ROUTES:
         open_texts = wanted.filter(~pl.col("text").is_in(list(ids)), pl.col(own) != "")
         found = open_texts.join(index, left_on=own, right_on=key, maintain_order="left_right")
@@ -72,7 +72,7 @@ def search_titles(model: HasFit, text: str, n: int = 10) -> Columns:
     """
     check_whole("n", n, 1)
     fitted = model.fitted
-    matches = _matches(_index(fitted), text)[0]["item"]
+    matches = _matches(title_index(fitted), text)[0]["item"]
     rows = [fitted.ids[ITEMS].row(text), *fitted.ids[ITEMS].rows(matches).tolist()]
     best = np.array([row for row in dict.fromkeys(rows) if row != UNKNOWN][:n], np.int32)
     return item_table(fitted, best)
@@ -92,7 +92,7 @@ _ROUTES = (
 )
 
 
-def _keys(title: pl.Expr) -> dict[str, pl.Expr]:
+def title_keys(title: pl.Expr) -> dict[str, pl.Expr]:
     """Ever looser spellings, as of "Postman, The (Postino, Il) (1994)"."""
     spelled = title.str.normalize("NFKD").str.to_lowercase().str.strip_chars()
     ordered = spelled.str.replace(r"^([^(]*), (the|an?)\s*(\(|$)", "${2} ${1} ${3}")
@@ -111,7 +111,7 @@ def _words(text: pl.Expr) -> pl.Expr:
     return unaccented.str.replace_all(r"[^\p{L}\p{M}\p{N}+#]+", " ").str.strip_chars()
 
 
-def _index(fitted: Fitted) -> pl.DataFrame:
+def title_index(fitted: Fitted) -> pl.DataFrame:
     """Every title with its keys, the most rated first."""
     if "titles" not in fitted.cache:
         labels, known = fitted.labels[ITEMS], fitted.ids[ITEMS]
@@ -122,13 +122,13 @@ def _index(fitted: Fitted) -> pl.DataFrame:
         # Ids serve as titles only if they are made of words: `i1` is no short form of `i10`.
         if labels is None and titles.str.contains(" ").sum() < len(titles) / 4:
             index = index.clear()
-        fitted.cache["titles"] = index.with_columns(**_keys(pl.col("label")))
+        fitted.cache["titles"] = index.with_columns(**title_keys(pl.col("label")))
     return fitted.cache["titles"]
 
 
 def _matches(index: pl.DataFrame, text: str) -> tuple[pl.DataFrame, int]:
     """The titles that match, and how many at the top match as a whole."""
-    own = pl.DataFrame().select(**_keys(pl.lit(text))).row(0, named=True)
+    own = pl.DataFrame().select(**title_keys(pl.lit(text))).row(0, named=True)
     wholes = (index[key] == own[name] for name, key in _ROUTES if own[name])
     whole = next((each for each in wholes if each.any()), index["words"].is_null())
     # Parts start where a word does, except in scripts that put no spaces between words.

@@ -1,13 +1,15 @@
 """Users and items as they are typed: by id, by title, in a list, or as ITEM=RATING."""
 
+import os
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from foretaste.cli.output import terminal
-from foretaste.errors import ForetasteError
+from foretaste.errors import ForetasteError, listed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,7 +21,8 @@ Rated = Annotated[
     list[str] | None,
     Option(
         metavar="ITEM=RATING...",
-        help="In place of a USER: someone new, with these ratings. An ITEM is an id or a title.",
+        help="In place of a USER: someone new, with these ratings. An ITEM is an id or a title. "
+        "Or a FILE: their export from Letterboxd, IMDb or Goodreads.",
     ),
 ]
 
@@ -100,16 +103,53 @@ def newcomer(model: "Model", rated: list[str], had: Sequence[str] = ()) -> "Newc
     if not rated:
         return model.for_user(items)
     ratings: dict[str, float | None] = dict.fromkeys(items)
-    for pair in rated:
+    for file in filter(os.path.isfile, rated):
+        ratings |= _exported(model, file)
+    typed = set()
+    for pair in filterfalse(os.path.isfile, rated):
         if not (found := _RATED.fullmatch(pair)):
             raise ForetasteError(
-                f"--rated takes ITEM=RATING, not {pair!r}. Quote a title with spaces, as in "
-                "--rated 'Toy Story=5'."
+                f"--rated takes ITEM=RATING or a file, not {pair!r}. Quote a title with spaces, as "
+                "in --rated 'Toy Story=5'."
             )
-        if ratings.get(item := str(item_named(model, found[1]))) is not None:
+        if (item := str(item_named(model, found[1]))) in typed:
             raise ForetasteError(f"--rated names {title(model, item)} twice.")
+        typed.add(item)
         ratings[item] = float(found[2].replace(",", "."))
     return model.for_user(ratings)
+
+
+def _exported(model: "Model", path: str) -> dict[str, float | None]:
+    """The ratings in one person's export. Says how many of its titles the model lacks."""
+    from foretaste.fitted.scorer import ITEMS
+    from foretaste.io.exports import read_export, rescaled
+    from foretaste.queries.matching import match_titles
+
+    export, scale = read_export(path), model.fitted.data.scale
+    items = match_titles(model.fitted, export.rows["titles"], export.rows["years"])
+    titles = export.rows["titles"].list.first().fill_null("")
+    unmatched = [title for title, item in zip(titles, items, strict=True) if item is None]
+    if len(unmatched) == len(items):
+        hint = " To name items by title, fit it with --items." * (not model.fitted.labels[ITEMS])
+        raise ForetasteError(f"No title and year in {path} is one of the model's.{hint}")
+    notes = [f"Read {path}: matched {len(items) - len(unmatched):,} of {len(items):,} titles"]
+    if unmatched:
+        notes.append(f"could not match {len(unmatched):,}, such as {listed(unmatched[:3])}")
+    if scale and export.scale and export.scale != scale:
+        notes.append(
+            "put {}'s {:g} to {:g} on the model's {:g} to {:g}".format(
+                export.site, *export.scale, *scale
+            )
+        )
+    terminal.notice("; ".join(notes) + ".")
+    ratings: dict[str, float | None] = {}
+    for item, rating in zip(
+        items, rescaled(export, scale) if scale else [None] * len(items), strict=True
+    ):
+        if item is not None:  # a later row moves the item to the end
+            earlier = ratings.pop(str(item), None)
+            ratings[str(item)] = earlier if rating is None else rating
+    return ratings
 
 
 def user_and_item(words: list[str], rated: list[str]) -> tuple[str | None, str]:

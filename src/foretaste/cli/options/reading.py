@@ -1,5 +1,6 @@
 """The flags that say how to read ratings, pairs, and tables about items and users."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -49,6 +50,7 @@ class PairReading(Flags):
         Literal["long", "users-by-items", "items-by-users", "netflix"],
         _flag("long (a row for each rating), users-by-items, items-by-users or netflix.", "NAME"),
     ] = "long"
+    query: Annotated[str | None, _flag("Run this on the file or URL, a database.", "SQL")] = None
     missing: Annotated[
         list[str] | None, _flag("Values that mean not rated, as in 0 or -1,99.", "VALUES")
     ] = None
@@ -94,6 +96,9 @@ class Reading(PairReading):
         Literal["last", "mean", "error"],
         _flag("For a pair rated twice: last (the default), mean or error.", "RULE"),
     ] = "last"
+    values: Annotated[
+        list[str] | None, _flag("Ratings given as words, as in dislike=0,like=1.", "WORD=N,...")
+    ] = None
     order_column: Annotated[str | None, _flag(_ORDER, "COLUMN")] = None
     weight_column: Annotated[str | None, _flag(_WEIGHT, "COLUMN")] = None
     unrated: Annotated[
@@ -106,7 +111,9 @@ class Reading(PairReading):
 
     def settings(self) -> dict[str, Any]:
         own = {"rating": self.rating_column, "scale": self.scale, "duplicates": self.duplicates}
-        return self.event_settings() | own | {"unrated": self.unrated}
+        return (
+            self.event_settings() | own | {"unrated": self.unrated, "values": _words(self.values)}
+        )
 
     def ratings(
         self, sources: str | Sequence[str], scale: tuple[float, float] | None = None
@@ -149,6 +156,7 @@ class EventFile(Flags):
     order_column: Annotated[str | None, _event_flag(_ORDER, "COLUMN")] = None
     weight_column: Annotated[str | None, _event_flag(_WEIGHT, "COLUMN")] = None
     time_format: Annotated[str | None, _event_flag("How dates look.", "PATTERN")] = None
+    query: Annotated[str | None, _event_flag("Run this on the database.", "SQL")] = None
     layout: Annotated[str | None, _event_flag("As --layout.", "NAME")] = None
     header: Annotated[bool | None, _event_flag("Whether the first row names the columns.")] = None
     skip_columns: Annotated[list[str] | None, _event_flag("Columns to leave out.", "COLUMNS")] = (
@@ -193,6 +201,7 @@ class _Table(Flags):
     ] = None
     text: Annotated[list[str] | None, _detail("Columns of free text.", "COLUMNS")] = None
     skip_columns: Annotated[list[str] | None, _detail("Columns to leave out.", "COLUMNS")] = None
+    query: Annotated[str | None, _detail("Run this on the database.", "SQL")] = None
     missing: Annotated[list[str] | None, _detail("Values that mean unknown.", "VALUES")] = None
     time_format: Annotated[str | None, _detail("How dates look.", "PATTERN")] = None
     header: Annotated[bool | None, _detail("Whether the first row names the columns.")] = None
@@ -275,6 +284,7 @@ def _about(table: str) -> Iterator[None]:
 def _file_settings(flags: PairReading | _Table) -> dict[str, Any]:
     return {
         "missing": split_at_commas(flags.missing),
+        "query": flags.query,
         "time_format": flags.time_format,
         "header": flags.header,
         "skip_columns": split_at_commas(flags.skip_columns),
@@ -282,6 +292,17 @@ def _file_settings(flags: PairReading | _Table) -> dict[str, Any]:
         "separator": flags.separator,
         "encoding": flags.encoding,
     }
+
+
+def _words(values: list[str] | None) -> dict[str, float] | None:
+    """A word may itself hold commas, as in `No, never=1,Yes=2`."""
+    pair, text = (
+        r"([^=]+)=\s*([-+]?[0-9]*\.?[0-9]+)\s*,",
+        "".join(f"{each}," for each in values or ()),
+    )
+    if rest := re.sub(pair, "", text):
+        raise ForetasteError(f"--values takes WORD=NUMBER, not {rest[:-1]!r}.")
+    return {word: float(number) for word, number in re.findall(pair, text)} or None
 
 
 def _name(source: str) -> str:

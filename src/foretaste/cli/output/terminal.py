@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import typer
 
-from foretaste.errors import ForetasteWarning, Phrase, Setting
+from foretaste.errors import ForetasteWarning, Phrase, Setting, without_password
 from foretaste.errors import counted as counted
 
 # Control characters, line breaks, and the marks that reverse the direction of text.
@@ -79,7 +79,7 @@ def _in_shell_terms(phrases: Sequence[Phrase]) -> str:
 
 
 def _tell(message: str, **style: Any) -> None:
-    print(_styled(visible(message), sys.stderr, style), file=sys.stderr)
+    print(_styled(visible(without_password(message)), sys.stderr, style), file=sys.stderr)
 
 
 def _styled(text: str, stream: TextIO, style: dict[str, Any]) -> str:

@@ -1,10 +1,9 @@
 """Cells as ids, numbers and text."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,35 +12,17 @@ from numpy.typing import NDArray
 from foretaste.data.blocks import gather
 from foretaste.data.ids import Ids, plain_id
 from foretaste.errors import Phrase, Setting, quoted
+from foretaste.io.options import NO_VALUE, NUMBER, Spellings, folded
 from foretaste.io.table import Column
 
-NO_VALUE = ["", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "\\n"]
-
-_NUMBER = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?"
 _INTEGER = r"(0|-?[1-9][0-9]*)"
+_GROUPED = r"[1-9][0-9]{0,2}([,.\s][0-9]{3})+"
 _EXPONENT = r"-?[1-9](\.[0-9]+)?[eE]\+[0-9]{2}|0\.0+e\+00"
-
-
-class Missing(NamedTuple):
-    """What stands for "no value", beyond the usual spellings."""
-
-    numbers: list[float]
-    given: list[str]
-
-    @property
-    def words(self) -> list[str]:
-        return NO_VALUE + self.given
-
-    @classmethod
-    def of(cls, markers: Sequence[Any]) -> "Missing":
-        texts = [str(marker).strip() for marker in markers]
-        numbers = [float(t.replace(",", ".")) for t in texts if re.fullmatch(f"{_NUMBER}|-?inf", t)]
-        return cls(numbers, [text.lower() for text in texts])
 
 
 def is_number_like(cell: str) -> bool:
     """Whether a cell is a number, or what people write where there is none."""
-    return bool(re.fullmatch(_NUMBER, cell := cell.strip())) or cell.lower() in NO_VALUE
+    return bool(re.fullmatch(NUMBER, cell := cell.strip())) or cell.lower() in NO_VALUE
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
@@ -53,14 +34,24 @@ def is_blank(cells: pl.Series) -> pl.Series:
     return blank
 
 
+def as_text(cells: pl.Series) -> pl.Series:
+    if not cells.dtype.is_nested() and cells.dtype != pl.Binary:
+        with suppress(pl.exceptions.PolarsError):
+            return cells.cast(pl.String)
+    return pl.Series(
+        [None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String
+    )
+
+
 def guarded(text: pl.Expr) -> pl.Expr:
     """Text that a spreadsheet would run as a formula, with `'` before it."""
     return pl.when(_needs_guard(text)).then("'" + text).otherwise(text)
 
 
 def _needs_guard(text: Any) -> Any:
+    # Spreadsheets pass over leading white space.
     # Text that already looks guarded gets another mark, so that removing one is always right.
-    return text.str.contains(r"^'*[-=+@]") & ~text.str.contains(f"^'*{_NUMBER}$")
+    return text.str.contains(r"^['\s]*[-=+@]") & ~text.str.contains(rf"^['\s]*{NUMBER}$")
 
 
 def cleaned(text: pl.Series) -> pl.Series:
@@ -137,8 +128,13 @@ def _encode_written(cells: pl.Series, column: Column, role: str) -> tuple[Ids, N
     if (empty := text == "").any():
         _refuse_missing(column, int(np.argmax(empty.to_numpy()[rows])), role)
     meant = text
-    if text.str.contains(f"^{_INTEGER}\\.0+$").all():
+    if text.str.contains(rf"^{_INTEGER}(\.0+)?$").all():
         meant = text.str.replace(r"\.0+$", "")
+    elif (
+        text.str.contains(f"^({_GROUPED}|[0-9]{{1,3}})$").all()
+        and not text.str.contains(r"\.").all()
+    ):
+        meant = text.str.replace_all(r"\D", "")  # a spreadsheet has marked the thousands
     elif text.str.contains(f"^({_INTEGER}|{_EXPONENT})$").all() and text.str.contains("[eE]").any():
         whole = [_spelled_out(id) for id in text]
         if None in whole:
@@ -172,51 +168,78 @@ def _spelled_out(id: str) -> str | None:
     return None if rounded or number != int(number) else str(int(number))
 
 
-def numbers(cells: pl.Series, missing: Missing) -> tuple[pl.Series, pl.Series]:
+def numbers(cells: pl.Series, spellings: Spellings) -> tuple[pl.Series, pl.Series]:
     """The cells as floats, NaN where there is no value, and the rows that hold something else."""
-    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+    if (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)) and not spellings.values:
         small = cells.dtype in (pl.Float32, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16, pl.Boolean)
         values = cells.cast(pl.Float32 if small else pl.Float64)
     else:
-        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
-            cells = pl.Series([str(cell) for cell in cells.to_list()], dtype=pl.String)
-        text = cells.cast(pl.String)
+        text = as_text(cells)
         values = text.cast(pl.Float64, strict=False)
+        if spellings.values:  # which may give numbers other values too
+            values = values.clear(len(values))
         if values.null_count() > text.null_count():
             odd = text.filter(values.is_null()).drop_nulls().unique()
-            meant = _written_numbers(odd.to_list(), missing)
+            meant = _written_numbers(odd.to_list(), spellings)
             values = values.fill_null(text.replace_strict(odd, meant, default=None))
     if values.has_nulls():
         values = values.fill_null(np.nan)
-    for marker in missing.numbers:
+    for marker in spellings.missing_numbers:
         if (marked := values == pl.Series([marker]).cast(values.dtype)).any():
             values = pl.select(pl.when(marked).then(np.nan).otherwise(values)).to_series()
     return values, values.is_infinite().arg_true()
 
 
-def _written_numbers(spellings: list[str], missing: Missing) -> pl.Series:
-    """What Polars cannot cast: padding, other digits, decimal commas. Infinity marks the rest."""
-    texts = [unicodedata.normalize("NFKC", s).strip().replace("−", "-") for s in spellings]
+def _written_numbers(cells: list[str], spellings: Spellings) -> pl.Series:
+    """What Polars cannot cast: words, padding, other digits, commas. The rest is infinity."""
+    texts = [folded(cell).replace("−", "-") for cell in cells]
     with_comma = [text for text in texts if "," in text]
     could_be_thousands = all(re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", t) for t in with_comma)
 
     def number(text: str) -> float:
-        if text.lower() in missing.words:
+        if text in spellings.missing_words:
             return np.nan
-        if not re.fullmatch(_NUMBER, text) or ("," in text and could_be_thousands):
+        if (word := text.removesuffix(".0")) in spellings.values:
+            return spellings.values[word]
+        if text in NO_VALUE:
+            return np.nan
+        for mark, point in (",", "."), (".", ","), (" ", "."), (" ", ","):
+            groups, decimals = f"[0-9]{{1,3}}([{mark}][0-9]{{3}})", f"[{point}][0-9]+"
+            if re.fullmatch(
+                f"-?({groups}+{decimals}|{groups}{{{1 if mark == ' ' else 2},}})", text
+            ):
+                return float(text.replace(mark, "").replace(",", "."))
+        if not re.fullmatch(NUMBER, text) or ("," in text and could_be_thousands):
             return np.inf
         return float(text.replace(",", "."))
 
     return pl.Series([number(text) for text in texts], dtype=pl.Float64)
 
 
+def check_points(column: Column, cells: pl.Series) -> None:
+    """Refuse `1.500` beside `2`: whatever wrote three decimals would have written `2.000`."""
+    if cells.dtype == pl.String and len(
+        dotted := cells.filter(cells.str.contains(".", literal=True))
+    ):
+        is_mixed = len(dotted) < cells.count() and dotted.str.ends_with("0").any()
+        if is_mixed and dotted.str.contains(f"^{_GROUPED}$").all():
+            refuse_number(column, cells, (cells == dotted[0]).arg_true()[0], "value")
+
+
 def refuse_number(column: Column, cells: pl.Series, row: int, what: str, *advice: Phrase) -> None:
     value = cells[int(row)]
-    if re.fullmatch(r"\s*-?[0-9]+,[0-9]{3}\s*", str(value)):
+    if re.fullmatch(r"\s*-?[0-9]+[,.][0-9]{3}\s*", str(value)):
         column.refuse(
             row,
-            f"the comma in the {what} {quoted(value)} could mark decimals or thousands. "
-            "Write it with a point, or with no mark.",
+            f"the mark in the {what} {quoted(value)} could mark decimals or thousands. "
+            "Write thousands with no mark, and decimals with a point and no zero at the end.",
+        )
+    if what == "rating" and re.match(r"(?i)\s*(?!inf)[^\s\d#?-]", str(value)):
+        advice = (
+            " If the ratings are words, give a number for each with ",
+            Setting("values"),
+            ".",
+            *advice,
         )
     column.refuse(
         row,

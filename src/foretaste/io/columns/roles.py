@@ -2,17 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
 from foretaste.data.times import NO_TIME
 from foretaste.errors import ForetasteError, Phrase, Setting, listed, quoted
+from foretaste.io.options import ReadOptions, as_list
 from foretaste.io.table import NoRatingsError, RawTable
 
 ROLES = ("user", "item", "rating", "time")  # in the order of a file without a header
 
-_EVENTS = " If the rows are only views or purchases, give them as ", Setting("events"), "."
+_ADVICE: dict[str, tuple[Phrase, ...]] = {
+    "user": (" One person's own export goes to `foretaste recommend --rated`.",),
+    "rating": (" If the rows are only views or purchases, give them as ", Setting("events"), "."),
+}
 
 # A vague noun settles a role only with `id` after it: a `place` or an `account` may be an aside.
 _PLAIN_USER = "user|usr|customer|cust|reviewer|rater|member|viewer|reader|respondent|critic"
@@ -28,7 +32,7 @@ _TIME = "time|date|datetime|timestamp|ts"
 _NAMES = {
     "user": (
         f"({_PLAIN_USER})s?|id({_USER})|({_USER}){_ID}|uid",
-        f"({_USER})(name|email|handle)?|author{_ID}?|email|u",
+        f"({_USER})(name|email|handle)?|author{_ID}|email|u",
     ),
     "item": (
         f"({_PLAIN_ITEM})s?|id({_ITEM})|({_ITEM}){_ID}|iid|asin|isbn(10|13)?|sku",
@@ -45,7 +49,9 @@ _NAMES = {
 }
 _PATTERNS = {role: [re.compile(names) for names in ranks] for role, ranks in _NAMES.items()}
 LABEL_NAMES = re.compile(f"({_USER}|{_ITEM}|full|display|primary)?(title|name)|label")
-SUMMARY_LABEL = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean):?", re.IGNORECASE)
+SUMMARY_LABEL = re.compile(
+    r"(grand |sub|row |column )?(totals?|sum|average|avg|mean):?", re.IGNORECASE
+)
 _OTHER_NAMES = re.compile(
     f"id|genres?|tags?|category|year|age|gender|({_USER})s?({_ITEM})s?|({_ITEM})s?({_USER})s?"
 )
@@ -54,7 +60,7 @@ _OTHER_NAMES = re.compile(
 def plain_name(name: str) -> str:
     """A column's name without case, spacing, punctuation, units or a RecBole type."""
     name = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"\([^()]*\)|:(token|float)$|[\W_]", "", name)
+    return re.sub(r"\([^()]*\)|:(token|float)(_seq)?$|[\W_]", "", name)
 
 
 def is_named_for(role: str, name: str, ranks: int = 2) -> bool:
@@ -106,16 +112,9 @@ def positions(table: RawTable, choices: Any, argument: str) -> list[int]:
     return [position(table, choice, argument) for choice in as_list(choices)]
 
 
-def as_list(values: Any) -> list[Any]:
-    if values is None:
-        return []
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
-
-
-def choose(table: RawTable, choices: Mapping[str, Any], skip_columns: Any) -> dict[str, int]:
+def choose(table: RawTable, options: ReadOptions) -> dict[str, int]:
     """The position of each role's column. A role set to `False` is not searched for."""
+    choices = options.roles
     found = {
         role: position(table, choice, role)
         for role, choice in choices.items()
@@ -123,12 +122,15 @@ def choose(table: RawTable, choices: Mapping[str, Any], skip_columns: Any) -> di
     }
     if len(set(found.values())) < len(found):
         raise ForetasteError(f"{table.name}: one column cannot have two roles, as in {found}.")
-    taken = {*found.values(), *positions(table, skip_columns, "skip_columns")}
+    taken = {*found.values(), *positions(table, options.skip_columns, "skip_columns")}
     free = [n for n in range(table.width) if n not in taken]
     open_roles = [role for role in ROLES if role not in found]
     wanted = [role for role in open_roles if choices[role] is not False]
     if table.header:
         found |= {role: n for role in wanted if (n := _by_name(table, role, free)) is not None}
+        rest = [n for n in free if n not in found.values()]
+        if options.values and len(rest) == 1:  # the words will bear this out, or be refused
+            found.setdefault("rating", rest[0])
     elif len(free) <= len(open_roles):
         found |= dict(zip(open_roles, free, strict=False))
         if "time" in wanted and found.get("time", table.width) < found.get("rating", 0):
@@ -168,7 +170,7 @@ def _by_name(table: RawTable, role: str, free: list[int]) -> int | None:
 
 
 def _not_found(table: RawTable, role: str) -> tuple[Phrase, ...]:
-    advice = _EVENTS if role == "rating" and table.width > 1 else ()
+    advice = _ADVICE.get(role, ()) if table.width > 1 else ()
     if not table.header:
         return (
             f"{table.name} has no {role} column: it has only {table.width} "

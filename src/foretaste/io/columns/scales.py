@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foretaste.checks import is_number, refuse
 from foretaste.data.blocks import each_block
-from foretaste.errors import ForetasteError, Setting, quoted
+from foretaste.errors import ForetasteError, Phrase, Setting, quoted
 from foretaste.io.table import Column
 
 FEWEST_ROWS = 20  # below this, nothing is suspected
@@ -35,13 +35,13 @@ def find_scale(
     least, most = values.min(), values.max()
     if least < low or most > high:  # compared in the values' own precision
         row = int(np.argmax((values < low) | (values > high)))
-        column.refuse(
-            row,
-            f"the rating {values[row]:g} is outside the scale, {low:g} to {high:g}. "
-            f"If it means not rated, list it in ",
-            Setting("missing"),
-            ".",
-        )
+        advice: tuple[Phrase, ...] = ()
+        if scale:
+            advice = " If it is a rating, fit with a wider ", Setting("scale"), "."
+        if not 0 < values[row] < 2 * high or values[row] in _USUAL_MARKERS:
+            advice += " If it means not rated, list it in ", Setting("missing"), "."
+        problem = f"the rating {values[row]:g} is outside the scale, {low:g} to {high:g}."
+        column.refuse(row, problem, *advice)
     if scale is None and len(values) >= FEWEST_ROWS:
         _check_plausible(values, column, source)
     return scale or (float(least), float(most))
@@ -96,12 +96,15 @@ def scale_of_tally(
         )
     is_enough = n >= FEWEST_ROWS and len(distinct) >= FEWEST_VALUES
     if is_enough and (marker := _marker(distinct, counts)) is not None:
-        rest, count = distinct[distinct != marker], counts[distinct == marker][0]
+        rest, count = (
+            distinct[distinct < marker] if marker > distinct[1] else distinct[1:],
+            counts[distinct == marker][0],
+        )
         raise ForetasteError(
             f"{place_of(marker) if place_of else source}: "
             f"the rating {marker:g} is ambiguous. It is in {count:,} of {n:,} rows and "
             f"stands apart from the others, which run from {rest[0]:g} to {rest[-1]:g}. "
-            f"If it means not rated, set ",
+            f"Correct it if it is a slip. If it means not rated, set ",
             Setting("missing", int(marker) if marker % 1 == 0 else marker),
             ". If it is a rating, give the lowest and highest with ",
             Setting("scale"),
@@ -133,6 +136,13 @@ def _marker(distinct: NDArray[np.float64], counts: NDArray[np.int64]) -> float |
         ] * bool(below)
         if all(gap > 2 * width or (gap >= width and end in _USUAL_MARKERS) for end, gap in ends):
             return float(ends[0][0])
+    # Typing slips, such as 33 and 55: a few values above a short scale, and far from it or far
+    # rarer than its top. Real scales are often thin at the bottom, but not at the top.
+    above = counts.sum() - np.cumsum(counts)
+    for top in range(max(2, n - 21), min(n - 1, 101)):
+        is_far = gaps[top] >= distinct[top] - distinct[0] and 20 * above[top] <= counts.sum()
+        if is_far or (top <= 20 and 200 * above[top] <= counts[top]):
+            return float(distinct[top + 1])
     low, second, high = distinct[0], distinct[1], distinct[-1]
     stands_off = gaps[0] > 1.5 * np.median(gaps) or (low == -1 and second == 0 and high >= 4)
     if low < 0 <= second and low % 1 == 0 and stands_off:  # the one negative value

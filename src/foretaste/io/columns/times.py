@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from foretaste.data.blocks import to_array
 from foretaste.data.times import NO_TIME, from_numbers, is_date, parse_times, plain_seconds
 from foretaste.errors import quoted
-from foretaste.io.columns.cells import NO_VALUE
 from foretaste.io.formats.frames import series_of
+from foretaste.io.options import NO_VALUE
 from foretaste.io.table import Column
 
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from foretaste.errors import ForetasteError, quoted
+from foretaste.errors import ForetasteError, Setting, quoted
 from foretaste.io.columns.roles import is_column_name
-from foretaste.io.table import Column, RawTable, ReadOptions, column_titles
+from foretaste.io.options import ReadOptions
+from foretaste.io.table import Column, RawTable, column_titles
 
 
 def is_dask_frame(source: Any) -> bool:
@@ -46,6 +46,11 @@ def read_frame(
         return _table(name, None, [series_of(column) for column in np.asarray(source).T], unit)
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
         return table_of(name, pl.DataFrame(source), unit)
+    if getattr(source, "description", None) and hasattr(source, "fetchall"):  # a DB-API cursor
+        names = [column[0] for column in source.description]
+        return _from_rows(name, source.fetchall(), options, unit, names)
+    if any(hasattr(source, method) for method in ("cursor", "connect", "execute")):
+        raise ForetasteError("Give the SQL to run on this connection as ", Setting("query"), ".")
     if isinstance(source, Iterable) and not isinstance(source, bytes):
         return _from_rows(name, list(source), options, unit)
     raise ForetasteError(
@@ -63,7 +68,7 @@ def series_of(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     if hasattr(values, "iloc"):
-        if values.dtype != object:
+        if values.dtype.kind != "O" or str(values.dtype).startswith(("str", "category")):
             with suppress(ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
                 return pl.Series(values.rename(""))
         values = values.astype(object).where(values.notna(), None)
@@ -80,10 +85,15 @@ def series_of(values: Any) -> pl.Series:
         with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
             if (series := pl.Series(values)).dtype != pl.Object:
                 return series
-    return pl.Series([_text(value) for value in values], dtype=pl.String)
+    try:
+        return pl.Series([_text(value) for value in values], dtype=pl.String)
+    except UnicodeEncodeError as error:
+        raise ForetasteError(f"{quoted(error.object)} is not valid Unicode text.") from None
 
 
 def _plain(value: Any) -> Any:
+    if hasattr(value, "to_timestamp"):  # a pandas Period counts from its start
+        value = value.to_timestamp()
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[s]")
     if isinstance(value, np.generic):
@@ -140,7 +150,9 @@ def _from_sparse(matrix: Any, options: ReadOptions) -> RawTable:
     return replace(_table("the matrix", ["user", "item", "rating"], series, "entry"), is_long=True)
 
 
-def _from_rows(name: str, rows: list[Any], options: ReadOptions, unit: str) -> RawTable:
+def _from_rows(
+    name: str, rows: list[Any], options: ReadOptions, unit: str, names: Any = None
+) -> RawTable:
     if not rows:
         return _table(name, ["user", "item", "rating"], [pl.Series(dtype=pl.Int64)] * 3, unit)
     if all(isinstance(row, Mapping) for row in rows):
@@ -152,9 +164,15 @@ def _from_rows(name: str, rows: list[Any], options: ReadOptions, unit: str) -> R
                 f"{name}, {unit} {n}: {quoted(row)} is not a row like the others. Rows are "
                 "tuples of equal length, such as (user, item, rating)."
             )
-    names = getattr(rows[0], "_fields", None)
-    if names and sum(is_column_name(name, options.chosen) for name in names) < 2:
+    first = rows[0]
+    names = names or getattr(first, "_fields", None) or getattr(first, "keys", list)()
+    if not any(is_column_name(str(name), options.chosen) for name in names):
         names = None
-    if options.header:
+    is_header = all(
+        type(cell) is str and is_column_name(cell, options.chosen) for cell in [*first][:2]
+    )
+    if options.header or (is_header and options.header is None and len(rows) > 1):
         names, *rows = rows
-    return _table(name, names, [series_of(column) for column in zip_longest(*rows)], unit)
+    return _table(
+        name, names, [*map(series_of, zip(*rows, strict=True) if rows else [()] * len(first))], unit
+    )

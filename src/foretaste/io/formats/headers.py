@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,10 @@ from foretaste.errors import ForetasteError, Setting, quoted
 from foretaste.io.columns.cells import is_blank, is_number_like
 from foretaste.io.columns.roles import is_column_name
 from foretaste.io.limits import MOST_COLUMNS, check_count
-from foretaste.io.table import Column, NoRowsError, ReadOptions, column_titles
+from foretaste.io.options import ReadOptions
+from foretaste.io.table import Column, NoRowsError, column_titles
 
-HEAD_ROWS, FEWEST_HEAD_ROWS = 100, 5  # the second where lines are very long
+HEAD_ROWS = 100
 _ONLY_HEADER = "{} has a header but no rows below it."
 
 Row = Sequence[str]
@@ -44,20 +45,40 @@ def find_start(name: str, rows: Sequence[Row], options: ReadOptions) -> Start:
         )
     if options.is_matrix:  # its labels are told from its ratings once it is all read
         top = next((n for n in filled if n >= top and len(rows[n]) >= usual - 1), top)
+        if (
+            len(rows) > top + 2
+            and not rows[top][0]
+            and len({*filter(None, rows[top])}) == 1 < usual - 2 < _length(rows[top + 1])
+        ):
+            top += not is_number_like(max(rows[top]))  # one name over all columns, as pandas writes
         width = max(usual, len(rows[top]))
         return Start(None, top, width, width)
     named = None if options.header is False else _header_row(rows, top, options)
-    if named is None:
-        width = max(_length(row) for row in rows[top:] if len(row) <= usual)
+    if named is None or all(map(_is_value, filter(None, rows[named]))):
+        if options.header or (options.header is None and _has_no_names(name, rows[top:])):
+            top += 1
+            if top > filled[-1]:
+                raise NoRowsError(_ONLY_HEADER.format(name))
+        width = max([_length(row) for row in rows[top:] if len(row) <= usual] or [usual]) or usual
         return Start(None, top, width, usual)
-    if named == filled[-1] and len(rows) < FEWEST_HEAD_ROWS:  # so this is the whole file
+    if named == filled[-1] and len(rows) < HEAD_ROWS:  # so this is the whole file
         raise NoRowsError(_ONLY_HEADER.format(name))
     header = list(rows[named][: _length(rows[named])])
     return Start(header, named + 1, len(header), len(rows[named]))
 
 
+def refuse_first_row(place: str, oddity: str) -> NoReturn:
+    raise ForetasteError(
+        f"{place}: the first row {oddity}, and may not be data. Set ",
+        Setting("header", True),
+        " if it is not, or ",
+        Setting("header", False),
+        " if it is.",
+    )
+
+
 def columns_of(
-    name: str, cells: pl.DataFrame, start: Start, place: Callable[[int], str], options: ReadOptions
+    name: str, cells: pl.DataFrame, place: Callable[[int], str], start: Start, options: ReadOptions
 ) -> list[Column]:
     """The columns of the rows below the header, without blank rows or repeats of the header."""
     first, rest = cells.to_series(), cells.get_columns()[1:]
@@ -144,6 +165,18 @@ def _header_row(rows: Sequence[Row], top: int, options: ReadOptions) -> int | No
         if not (is_number_like(cell) or cell[0].isdigit()) and 2 * values > len(below):
             return top
     return None
+
+
+def _has_no_names(name: str, rows: Sequence[Row]) -> bool:
+    """Whether the first row only numbers the columns, as pandas does for want of names."""
+    first, below = [cell for cell in rows[0] if cell], [row for row in rows[1:] if any(row)]
+    if len(first) < 2 or not below or first != [str(n) for n in range(len(first))]:
+        return False
+    if any(all(len(row) > n and not _is_value(row[n]) for row in below) for n in range(len(first))):
+        return True
+    if len(first) > 2 and len(below) > 5:
+        refuse_first_row(name, f"is {', '.join(first[:3])}")
+    return False
 
 
 def _is_value(cell: str) -> bool:

@@ -1,38 +1,31 @@
 """Long tables, matrices and Netflix blocks, each as columns with one rating to a row."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from foretaste.errors import ForetasteError, Setting, quoted
-from foretaste.io.columns.cells import Missing, is_blank
+from foretaste.io.columns.cells import is_blank
 from foretaste.io.columns.roles import ROLES, choose
 from foretaste.io.columns.times import holds_times
 from foretaste.io.formats.matrices import from_matrix
-from foretaste.io.table import Column, RawTable, ReadOptions
+from foretaste.io.options import ReadOptions
+from foretaste.io.table import Column, RawTable
 
-LAYOUTS = ("long", "users-by-items", "items-by-users", "netflix")
 
-
-def long_columns(
-    table: RawTable,
-    options: ReadOptions,
-    choices: Mapping[str, Any],
-    skip_columns: Any,
-    missing: Missing,
-) -> dict[str, Column]:
+def long_columns(table: RawTable, options: ReadOptions) -> dict[str, Column]:
     """The column of each wanted role that the table has."""
+    choices = options.roles
     if options.layout == "netflix":
         columns = _from_blocks(table)
     elif options.is_matrix and not table.is_long:
-        columns = from_matrix(table, options, choices, skip_columns, missing)
+        columns = from_matrix(table, options)
     else:
-        chosen = choose(table, choices, skip_columns)
+        chosen = choose(table, options)
         hints = {
             n: role for role, n in chosen.items() if role in ROLES and choices[role] is not False
         }
+        if options.values:  # whose keys may look like numbers
+            hints.pop(chosen["rating"])
         cells = table.read(hints)
         columns = {role: cells[n] for role, n in chosen.items()}
         if table.is_long:

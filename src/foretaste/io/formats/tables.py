@@ -10,21 +10,29 @@ from functools import partial
 from itertools import pairwise
 from os import PathLike
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
-from foretaste.errors import ForetasteError, Setting, listed, quoted
+from foretaste.errors import ForetasteError, Setting, quoted
 from foretaste.io.columns.cells import plain_integers
-from foretaste.io.columns.roles import is_column_name
+from foretaste.io.columns.roles import ROLES, is_column_name, is_named_for
+from foretaste.io.formats.databases import file_driver, read_query
 from foretaste.io.formats.delimited import read_delimited
 from foretaste.io.formats.frames import read_frame, table_of
-from foretaste.io.formats.headers import HEAD_ROWS, columns_of, find_start
-from foretaste.io.sources import File, files, paths
-from foretaste.io.table import Column, NoRowsError, RawTable, ReadOptions
+from foretaste.io.formats.sheets import read_workbook
+from foretaste.io.options import ReadOptions
+from foretaste.io.sources import File, files, not_a_table, paths
+from foretaste.io.table import Column, Hints, NoRowsError, RawTable
 
 _SLICE_ROWS = 2**21
 _NOT_SPACE = re.compile(r"\S")
+_OTHER_TEXT = re.compile(
+    rb"(?i)\W{0,3}\s*<(!doctype|!--|html|head|meta|table|\?xml)|%PDF|\{\\rtf|version https://git-lfs"
+)
+# Text in UTF-16 has control bytes too, and its mark tells it apart.
+_BINARY = re.compile(rb"(?s)(?!\xff\xfe|\xfe\xff)(?>.*?[\0-\x08\x0e-\x1a]){3}")
 
 
 @dataclass(frozen=True)
@@ -33,35 +41,39 @@ class SourcePart:
 
     source: Any
     rows: range | None = None  # of a Parquet file
-    first: str | None = None  # the first file, which alone may have the header
+    # Some of the source's files. The first may alone have the header, and any may settle dates.
+    siblings: tuple[str, ...] = ()
 
 
 def parts_of(names: list[str], subject: str, most_rows: int) -> list[SourcePart]:
     """A part for each file, or several for a long Parquet file."""
     found = [str(path) for name in names for path in paths(name, ReadOptions(subject))]
-    parts = []
+    parts, siblings = [], tuple(found[:: 1 + len(found) // 64])
     for path in found:
         n = 0
         with suppress(OSError, pl.exceptions.PolarsError):  # reading it will say what is wrong
             n = pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
         spans = pairwise(np.linspace(0, n, -(-n // most_rows) + 1).astype(int).tolist())
-        parts += [SourcePart(path, range(*span)) for span in spans] or [
-            SourcePart(path, first=found[0])
+        parts += [SourcePart(path, range(*span), siblings) for span in spans] or [
+            SourcePart(path, None, siblings)
         ]
     return parts
 
 
 def read_tables(source: Any, options: ReadOptions) -> list[RawTable]:
     """One table for each file of a source, or the one table of a frame."""
-    if isinstance(source, SourcePart):
-        source, options = source.source, replace(options, rows=source.rows)
+    source, rows = (
+        (source.source, source.rows) if isinstance(source, SourcePart) else (source, None)
+    )
+    if options.query is not None:
+        return [read_query(source, options.query)]
     names = source if isinstance(source, list | tuple) and source else [source]
     if not all(isinstance(path, str | PathLike | io.IOBase) for path in names):
         return [read_frame(source, options)]
     tables, empty = [], []
     for file in (file for path in names for file in files(path, options)):
         try:
-            tables.append(_read_file(file, options))
+            tables.append(_read_file(file, options, rows))
         except NoRowsError as error:
             empty.append(error)
     if not tables:
@@ -74,24 +86,51 @@ def source_name(tables: list[RawTable]) -> str:
     return tables[0].name + (f" and {others:,} more file{'s' * (others > 1)}" if others else "")
 
 
-def _read_file(file: File, options: ReadOptions) -> RawTable:
-    if file.starts_with(b"PAR1\x15") or (file.starts_with(b"PAR1") and file.data[-4:] == b"PAR1"):
-        return _read_parquet(file, options.rows)
-    if file.starts_with(b"ARROW1\0"):
+def _read_file(file: File, options: ReadOptions, rows: range | None) -> RawTable:
+    """Binary formats are told by their first bytes, and anything else is text."""
+    start = file.data[:512]
+    if start.startswith(b"PAR1\x15") or start[:4] == file.data[-4:] == b"PAR1":
+        return _with_partitions(_read_parquet(file, rows), options)
+    if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
         with _readable(file, "Arrow"):
-            return table_of(file.name, pl.read_ipc(file.data[:]))
-    if file.starts_with(b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+            read = pl.read_ipc if start.startswith(b"A") else pl.read_ipc_stream
+            return table_of(file.name, read(file.data[:]))
+    if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         with _readable(file, "spreadsheet"):
-            return _read_workbook(file, options)
-    if options.encoding is not None:
-        file = file.holding(file.text(encoding=options.encoding).encode())
-    elif file.starts_with(b"\xef\xbb\xbf"):
-        file = file.holding(file.data[3:])
-    if file.starts_with(b"```"):  # copied from a page, with its code fence
-        file = file.holding(re.sub(rb"(?m)^```\w*", b"", file.data))
-    if re.match(rb'(\s*(//|#).*\n)?\s*(\{\s*"|\[\s*[\[{\]])', file.data[:1000]):
+            return read_workbook(file, options)
+    if file_driver(start):
+        raise ForetasteError(
+            f"{file.name} is a database. Give the SQL to run as ", Setting("query"), "."
+        )
+    is_described = options.separator is not None or options.encoding is not None
+    if _OTHER_TEXT.match(start) or (_BINARY.match(start) and not is_described):
+        raise not_a_table(file)
+    head = (file := replace(file, encoding=options.encoding)).head()
+    if re.match(r'(\s*(//|#|```).*\n)?\s*(\{\s*"|\[\s*[\[{\]])', head[:1000]):
         return _with_plain_integers(_read_json(file, options))
-    return read_delimited(file, options)
+    return _with_partitions(read_delimited(file, head, options), options)
+
+
+def _with_partitions(table: RawTable, options: ReadOptions) -> RawTable:
+    """A folder named like `user=7` stands for a column that its files lack."""
+    header, added = table.header or [], {}
+    lacking = [r for r in ROLES if not any(is_named_for(r, name) for name in header)]
+    for key, value in re.findall(r"(?<=[/\\])(\w+)=([^/\\]*)(?=[/\\])", table.name):
+        is_wanted = any(is_named_for(role, key, 1) for role in lacking) or key in options.chosen
+        if header and key not in header and (is_wanted or "id" in options.roles):
+            added[key] = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+
+    def read(hints: Hints) -> list[Column]:
+        own = table.read({n: role for n, role in hints.items() if n < table.width})
+        n = len(own[0].load())
+        cells = {
+            key: pl.repeat(value, n, dtype=pl.String, eager=True) for key, value in added.items()
+        }
+        return own + [Column.of(key, c, own[0].place, False) for key, c in cells.items()]
+
+    return (
+        RawTable(table.name, [*header, *added], table.width + len(added), read) if added else table
+    )
 
 
 @contextmanager
@@ -140,7 +179,7 @@ def _read_parquet(file: File, rows: range | None) -> RawTable:
 
 def _read_json(file: File, options: ReadOptions) -> RawTable:
     """JSON Lines, a list of objects or rows, or an object of columns."""
-    if re.match(rb"\s*\{[^\n]*\}\s*\n\s*\{", file.data[: 2**20]):
+    if not file.encoding and re.match(rb"\s*\{[^\n]*\}\s*\n\s*\{", file.data[: 2**20]):
         with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
             frame = pl.read_ndjson(file.path or file.data[:], infer_schema_length=None)
             return table_of(file.name, frame, "record")
@@ -151,7 +190,9 @@ def _read_json(file: File, options: ReadOptions) -> RawTable:
             values.append(value)
     except (ValueError, RecursionError) as error:
         line, reason = getattr(error, "lineno", 1), getattr(error, "msg", "too deep or too long")
-        raise ForetasteError(f"{file.name}, line {line}: this is not JSON ({reason}).") from None
+        there = text[(at := getattr(error, "pos", 0)) : at + 30].partition("\n")[0]
+        problem = f"this is not JSON ({reason}, at {quoted(there)})"
+        raise ForetasteError(f"{file.name}, line {line}: {problem}.") from None
     content: Any = values
     if len(values) == 1 and isinstance(values[0], list):
         content = values[0]
@@ -173,54 +214,3 @@ def _with_plain_integers(table: RawTable) -> RawTable:
     """In a file, `"7"` is as much an integer as `7`."""
     columns = [Column.of(c.name, plain_integers(c.load()), c.place) for c in table.read({})]
     return replace(table, read=lambda _: columns)
-
-
-def _read_workbook(file: File, options: ReadOptions) -> RawTable:
-    import fastexcel
-
-    book = fastexcel.read_excel(file.data[:])
-    names = book.sheet_names
-    if options.sheet is not None:
-        by_position = {str(n): name for n, name in enumerate(names)}
-        chosen = str(options.sheet)
-        if chosen not in names and chosen not in by_position:
-            raise ForetasteError(
-                f"{file.name} has no sheet {chosen!r} for ",
-                Setting("sheet"),
-                f", only {listed(names)}.",
-            )
-        names = [chosen if chosen in names else by_position[chosen]]
-    sheets = {
-        name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names
-    }
-    tables = [name for name, sheet in sheets.items() if sheet.width > 1] or names[:1]
-    if len(tables) > 1:
-        raise ForetasteError(
-            f"{file.name} has several sheets: {listed(tables)}. Choose one with ",
-            Setting("sheet"),
-            ".",
-        )
-    name = f"{file.name}, sheet {quoted(tables[0])}"
-    cells = _sheet_cells(sheets[tables[0]])
-    head = [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()]
-    start = find_start(name, head, options)
-    columns = columns_of(
-        name,
-        cells[start.first_row :],
-        start,
-        lambda n: f"{name}, row {start.first_row + n + 1}",
-        options,
-    )
-    return RawTable(name, start.header, start.width, lambda _: columns)
-
-
-def _sheet_cells(sheet: Any) -> pl.DataFrame:
-    """A sheet's cells as text. An error such as #DIV/0! must not pass for an empty cell."""
-    if not sheet.width:
-        return pl.DataFrame()
-    batch, errors = sheet.to_arrow_with_errors()
-    columns = pl.DataFrame(batch).get_columns()
-    failed = np.array([error.offset_position for error in errors.errors] if errors else [])
-    for n in np.unique(failed[:, 1]) if len(failed) else []:
-        columns[n].scatter(failed[failed[:, 1] == n, 0], "#ERROR!")
-    return pl.DataFrame(columns)

@@ -1,0 +1,123 @@
+"""Checks, after parsing, that the rows and columns are what they were taken for."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from foretaste.data.ids import Ids
+from foretaste.data.times import NO_TIME
+from foretaste.errors import ForetasteError, ForetasteWarning, Setting, counted, quoted
+from foretaste.io.columns.cells import numbers
+from foretaste.io.columns.roles import SUMMARY_LABEL
+from foretaste.io.columns.scales import FEWEST_ROWS
+from foretaste.io.formats.headers import refuse_first_row
+from foretaste.io.long_table import LongTable
+from foretaste.io.options import Spellings
+
+Sides = dict[str, tuple[Ids, NDArray[np.int32]]]  # each role's ids, and each row's place in them
+
+
+def check_rows(table: LongTable, sides: Sides, values: NDArray[Any] | None) -> None:
+    _check_last_row(table, sides, values)
+    if table.by_position and not table.part:
+        _check_positions(table, sides)
+        if table.options.header is None and not table.columns["user"].is_typed:
+            _check_first_row(table, sides, values)
+    for role, (ids, rows) in sides.items():
+        if ids.is_text and not table.part:
+            _notice_slips(table.name, role, ids, rows)
+
+
+def check_not_zero_filled(table: LongTable, values: NDArray[Any], n_pairs: int) -> None:
+    """Every pair has a value and 0 is the commonest, as after `fillna(0)`."""
+    if len(values) >= max(n_pairs, FEWEST_ROWS):
+        distinct, counts = np.unique(values[:: 1 + len(values) // 100_000], return_counts=True)
+        zeros = counts[distinct == 0].sum()
+        # The middle of a scale like −2 to 2 is often its commonest rating.
+        if zeros == counts.max() and zeros > counts.sum() * (0.5 if distinct[0] < 0 else 0.3):
+            raise ForetasteError(
+                f"{table.name}: the rating 0 is ambiguous. Every pair has a value, and "
+                f"{np.mean(values == 0):.0%} of them are 0. If it means not rated, set ",
+                Setting("missing", 0),
+                ". If it is a rating, give the lowest and highest with ",
+                Setting("scale"),
+                ".",
+            )
+
+
+def _check_last_row(table: LongTable, sides: Sides, values: NDArray[Any] | None) -> None:
+    for role, (ids, rows) in sides.items():
+        if len(rows) > 1 and SUMMARY_LABEL.fullmatch(id := str(ids.values[rows[-1]])):
+            if values is None:
+                is_total = rows[-1] not in rows[:-1] and id.lower().endswith(("total", "totals"))
+            else:
+                above = values[:-1].astype(np.float64)
+                is_total = bool(np.isclose(values[-1], [above.sum(), above.mean()], 0.01).any())
+            if is_total:
+                problem = f"{quoted(id)} is a totals row, not a {role}. Remove it."
+                table.columns[role].refuse(len(rows) - 1, problem)
+
+
+def _check_first_row(table: LongTable, sides: Sides, values: NDArray[Any] | None) -> None:
+    """Refuse a line of sizes, or names that were not recognised."""
+    n = len(sides["user"][1])
+    if values is not None and values[0] == n - 1 > 5:
+        has_sizes = all(rows[0] == len(ids) - 1 for ids, rows in sides.values())
+        if has_sizes or (n > FEWEST_ROWS and values[0] > values[1:].max()):
+            refuse_first_row(table.columns["user"].place(0), "counts the other rows")
+
+    def stands_alone(ids: Ids, rows: NDArray[np.int32]) -> bool:
+        if rows[0] in rows[1:1000] or rows[0] in rows[1000:]:
+            return False
+        return bool(np.count_nonzero(np.bincount(rows) == 1) <= 1 + n // 50)
+
+    if n >= FEWEST_ROWS and all(stands_alone(*side) for side in sides.values()):
+        refuse_first_row(table.columns["user"].place(0), "shares no id with the others")
+
+
+def _check_positions(table: LongTable, sides: Sides) -> None:
+    """Refuse columns that are shifted, as by row numbers in front."""
+    (users, rows), roles, time = sides["user"], table.options.roles, table.columns.get("time")
+    faults = []
+    if roles["user"] is None and len(users) == len(rows) >= 5 and not users.is_text:
+        has_more_columns = len(table.columns) > 2 or roles["rating"] is None
+        if has_more_columns and (np.diff(users.values[rows]) == 1).all() and users.values[0] <= 1:
+            faults.append("the users count the rows")
+    if time and roles["time"] is None and len(rows) >= 5:
+        seconds = numbers(time.take(range(min(len(rows), 1000))).load(), Spellings())[0]
+        if (seconds.abs() < 10_000).all():  # a spreadsheet's day numbers are larger
+            faults.append("the times are near zero")
+    # Rows made by a program are documented to be in this order, and need both signs.
+    is_file = not table.columns["user"].is_typed and len(rows) >= FEWEST_ROWS
+    if len(faults) >= (1 if is_file else 2):
+        raise ForetasteError(
+            f"{table.name} has no header, so its columns were taken as user, item, rating and "
+            f"time. But {' and '.join(faults)}. Leave row numbers out with ",
+            Setting("skip_columns", 0),
+            ", or give the positions of ",
+            Setting("user"),
+            *(" and ", Setting("time"), ", or set ", NO_TIME) * bool(time),
+            ".",
+        )
+
+
+def _notice_slips(source: str, role: str, ids: Ids, rows: NDArray[np.int32]) -> None:
+    """Ids are never merged, but a rare spelling beside a common one is probably a slip."""
+    written = ids.series("id")
+    plain = written.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .").alias("plain")
+    if plain.n_unique() == len(plain):
+        return
+    spellings = pl.DataFrame([written, plain, pl.Series("n", np.bincount(rows))]).sort("n", "id")
+    usual = pl.col("id", "n").last().over("plain").name.prefix("usual_")
+    slips = spellings.with_columns(usual).filter(3 * pl.col("n") <= pl.col("usual_n"))
+    if len(slips):
+        slip, _, n, meant, usual_n = slips.row(0)
+        others = f" Other such ids: {len(slips) - 1:,}." * (len(slips) > 1)
+        message = (
+            f"{source}: {quoted(slip)} ({counted(n, 'row')}) and {quoted(meant)} ({usual_n:,}) "
+            f"count as two {role}s. If they are one, correct the spelling.{others}"
+        )
+        warnings.warn(message, ForetasteWarning, stacklevel=6)
