@@ -5,7 +5,6 @@ effects between the user's cluster and each cluster of items.
 """
 
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -27,8 +26,7 @@ from foretaste.models.base import MOST_FACTORS, Model
 from foretaste.models.training import LocalTraining
 from foretaste.progress import track
 
-# A run often ends in a poor local optimum. A second one is the cheapest guard against that.
-STARTS = 2
+POWER_ITERATIONS = 15
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -42,7 +40,7 @@ class CoClustering(Model):
         user_clusters: How many clusters the users fall into.
         item_clusters: How many the items fall into.
         iterations: The most times that each row is moved to the cluster that fits it best.
-        seed: Decides the clusters that rows start in.
+        seed: Starts the search for the singular vectors that give the first clusters.
     """
 
     name = "co-clustering"
@@ -74,9 +72,10 @@ class CoClustering(Model):
         check_memory(48 * sum(data.shape) * max(sizes), f"Fitting {max(sizes):,} clusters")
         training = LocalTraining.of(data.ratings)
         fit = _ClusterFit(training, data.ratings.weights, sizes)
-        random = np.random.default_rng(self.seed)
-        runs = (fit.run(random, self.iterations) for _ in range(STARTS))
-        _, fit.clusters = min(runs, key=itemgetter(0))
+        fit.start(data.ratings, training.totals, self.seed)
+        for _ in track(range(self.iterations), "Finding clusters"):
+            if not any([fit.move(USERS), fit.move(ITEMS)]):
+                break
         prototypes = (
             fit.effects(USERS, fit.sums(USERS)).astype(f32),
             np.eye(sizes[ITEMS], dtype=f32),
@@ -122,16 +121,26 @@ class _ClusterFit:
             counts, values, _ = self.sums(side)
             self.means[side][:] = _ratio(values.sum(axis=1), counts.sum(axis=1))
 
-    def run(self, random: np.random.Generator, iterations: int) -> tuple[float, list[Array]]:
-        """Start from random clusters. Returns the error in the end, and the clusters."""
-        self.clusters = [np.zeros(rows.n_rows, np.uint32) for rows in self.rows]
-        for clusters, rows, size in zip(self.clusters, self.rows, self.sizes, strict=True):
-            clusters[rows.counts > 0] = random.integers(size, size=np.count_nonzero(rows.counts))
-        for _ in track(range(iterations), "Finding clusters"):
-            if not any([self.move(USERS), self.move(ITEMS)]):
-                break
-        errors = np.take_along_axis(self.errors(USERS), self.clusters[USERS][:, None], axis=1)
-        return float(errors.sum()), self.clusters
+    def start(self, ratings: Interactions, totals: BySide, seed: int) -> None:
+        """Cut the rows into equal clusters along the leading singular vectors of the residuals.
+
+        Random clusters end in worse optima. Adding the mean count to each row's keeps thin rows
+        from dominating (Qin and Rohe 2013).
+        """
+        (_, items, values), weights = self.rows[USERS], self.weights[USERS]
+        residuals = values - self.means[USERS][ratings.users()] - self.means[ITEMS][items]
+        matrix = ratings.matrix(residuals if weights is None else residuals * weights)
+        rated = [np.flatnonzero(total) for total in totals]
+        damping = [total + total[rows].mean() for total, rows in zip(totals, rated, strict=True)]
+        by_item = np.zeros(ratings.n_items)
+        by_item[rated[ITEMS]] = np.random.default_rng(seed).standard_normal(len(rated[ITEMS]))
+        for _ in range(POWER_ITERATIONS):
+            by_user = matrix @ by_item / damping[USERS]
+            by_item = matrix.T @ by_user / damping[ITEMS]
+            by_item /= np.abs(by_item).max() or 1
+        for side, vector in (USERS, by_user), (ITEMS, by_item):
+            rows = rated[side][np.argsort(vector[rated[side]], kind="stable")]
+            self.clusters[side][rows] = np.arange(len(rows)) * self.sizes[side] // len(rows)
 
     def sums(self, side: int) -> Array:
         partners = self.clusters[1 - side], self.sizes[1 - side], self.means[1 - side]
