@@ -115,9 +115,8 @@ def test_an_export_replaces_the_last_and_touches_nothing_else(fitted, tmp_path, 
     used, fresh, model = tmp_path / "used", tmp_path / "fresh", fitted("bias")
     fitted("item-knn").export(used)
     if from_release_0_1:
-        for file in used.glob("*.parquet"):
-            table = pl.read_parquet(file.read_bytes())
-            file.unlink() if file.stem.startswith("ranker") else table.write_parquet(file)
+        for file in *used.glob("ranker_*"), *used.glob(".*"):
+            file.unlink()
     theirs = {"copy.parquet": (used / "votes.parquet").read_bytes(), "junk.parquet": b"?"}
     for name, content in theirs.items():
         (used / name).write_bytes(content)

@@ -2,22 +2,20 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
-from pyarrow import parquet
 
 from foretaste.errors import ForetasteError
 from foretaste.files import PathLike, locked, replacing
 from foretaste.fitted.sql import ExportTable
+from foretaste.io.writing import write_table
 
 QUERY_FILE = "predict.sql"
 QUERY_HEADING = '-- Predicts a rating for each row of a table pairs("user", item) that you supply.'
-# Each table's metadata has its name under this key, so a copy under another name is not ours.
-MARK = "foretaste.table"
-# Release 0.1 marked nothing. Its tables lie beside its query, and each has this column.
-UNMARKED = {
+MANIFEST = ".foretaste-export"  # the names of the export's files, one on each line
+# Release 0.1 wrote no manifest. Its tables lie beside its query, and each has this column.
+UNLISTED = {
     "model": "low",
     "users": "bias",
     "items": "bias",
@@ -45,34 +43,29 @@ def write_export(
             )
         with ExitStack() as drafts:  # none takes its place until all are written
             for name, file in files.items():
-                _write_marked(name, tables[name], drafts.enter_context(replacing(file, mode)))
+                with drafts.enter_context(replacing(file, mode)).open("wb") as stream:
+                    write_table(tables[name], stream, "parquet")
             if query:
                 drafts.enter_context(replacing(target / QUERY_FILE, mode)).write_text(query)
+            names = "".join(sorted(f"{file.name}\n" for file in new))
+            drafts.enter_context(replacing(target / MANIFEST, mode)).write_text(names, "utf-8")
             for file in old - new:
                 file.unlink()
 
 
-def _write_marked(name: str, table: ExportTable, file: Path) -> None:
-    """With Arrow, since Polars calls its support for metadata experimental."""
-    parts = (frame.to_arrow() for frame in ([table] if isinstance(table, pl.DataFrame) else table))
-    schema = (first := next(parts)).schema.with_metadata({MARK: name})
-    with (
-        file.open("wb") as stream,
-        parquet.ParquetWriter(stream, schema, compression="zstd") as out,
-    ):
-        for part in chain([first], parts):
-            out.write_table(part)
-
-
 def _last_export(folder: Path) -> set[Path]:
-    own, query = set(), folder / QUERY_FILE
     with suppress(OSError):
-        if query.read_bytes().startswith(QUERY_HEADING.encode()):
-            own.add(query)
-    for file in filter(Path.is_file, folder.glob("*.parquet")):
-        with suppress(OSError, ValueError):  # not Parquet, so not ours
-            schema = parquet.read_schema(file)
-            is_marked = (schema.metadata or {}).get(MARK.encode()) == file.stem.encode()
-            if is_marked or (query in own and UNMARKED.get(file.stem) in schema.names):
+        names = (folder / MANIFEST).read_text("utf-8", "replace").splitlines()
+        return {file for file in folder.iterdir() if file.name in names}
+    query = folder / QUERY_FILE
+    if not (query.is_file() and query.read_bytes().startswith(QUERY_HEADING.encode())):
+        return set()
+    own = {query}
+    for name, column in UNLISTED.items():
+        with (
+            suppress(OSError, pl.exceptions.PolarsError),
+            (file := folder / f"{name}.parquet").open("rb") as stream,
+        ):
+            if column in pl.read_parquet_schema(stream):
                 own.add(file)
     return own
