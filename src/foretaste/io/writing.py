@@ -72,11 +72,18 @@ def _json_pieces(_: pl.DataFrame, frames: Iterator[pl.DataFrame]) -> Iterator[st
 def _write_parquet(first: pl.DataFrame, rest: Iterator[pl.DataFrame], target: IO[bytes]) -> None:
     """Frames wait on disk, so that memory holds one at a time."""
     if (second := next(rest, None)) is None:
-        first.write_parquet(target)
+        _sink(first.lazy(), target)
         return
     with TemporaryDirectory(prefix="foretaste-") as folder:
         parts = []
         for n, frame in enumerate(chain([first, second], rest)):
             parts.append(Path(folder, f"{n}.arrow"))
             frame.write_ipc(parts[-1], compression="lz4")
-        pl.scan_ipc(parts, glob=False).sink_parquet(target)
+        _sink(pl.scan_ipc(parts, glob=False), target)
+
+
+def _sink(table: pl.LazyFrame, target: IO[bytes]) -> None:
+    try:
+        table.sink_parquet(target)
+    except pl.exceptions.ComputeError as error:  # which is how Polars reports a failed write
+        raise OSError(f"the disk may be full ({error})") from error
