@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 
 import foretaste as ft
 from foretaste.models import catalog
+from tests.models.own import DampedMeans
 
 MODELS = list(catalog.MODELS)
 SPECS = [
     *MODELS,
+    DampedMeans.name,
     "bias:solver=gd",
     "item-knn:k=5,centering=baseline,similarity=pearson-overlap,shrinkage=10,memory=0",
     "item-knn:k=30,centering=mean,negatives=keep",

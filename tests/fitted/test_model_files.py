@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
 
 import foretaste as ft
+from tests.fixtures.make_model_files import lists_of
 from tests.models.cases import SPECS, pair_table, predictions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -21,6 +22,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 ANSWER = """
 import json, sys
 import foretaste as ft
+import tests.models.own
 models = map(ft.load, sys.argv[1:])
 print(json.dumps([model.predict(model.users_[0], model.items_).tolist() for model in models]))
 """
@@ -60,17 +62,23 @@ def test_and_so_it_does_in_a_new_process(fitted, tmp_path):
     models = {tmp_path / f"{n}.ft": fitted(spec) for n, spec in enumerate(SPECS)}
     for file, model in models.items():
         model.save(file)
-    found = json.loads(subprocess.check_output([sys.executable, "-c", ANSWER, *models]))
+    found = json.loads(
+        subprocess.check_output([sys.executable, "-c", ANSWER, *models], cwd=FIXTURES.parents[1])
+    )
     assert found == [predictions(model)[0].tolist() for model in models.values()]
 
 
 @pytest.mark.parametrize(
     "file", sorted(FIXTURES.glob("format-*/*.ft")), ids=lambda f: f"{f.parent.name}-{f.stem}"
 )
-def test_files_of_every_format_still_load(file):
-    model, expected = ft.load(file), pl.read_csv(file.with_suffix(".csv"))
-    assert_frame_equal(model.predict_frame(expected["user", "item"]), expected, abs_tol=1e-5)
-    assert sorted(model.recommend("H")["label"]) == ["Amber", "Birch"]
+def test_files_of_every_format_still_load(file, reloaded):
+    """The tables beside each file were written by the release that wrote it."""
+    expected, lists = (pl.read_csv(file.with_suffix(suffix)) for suffix in (".csv", ".lists.csv"))
+    for model in ft.load(file), reloaded(ft.load(file)):
+        assert_frame_equal(model.predict_frame(expected["user", "item"]), expected, abs_tol=1e-5)
+        assert_frame_equal(lists_of(model), lists, abs_tol=1e-5)
+        updated = model.update([("H", "b", 5)], events=[("G", "b")]).forget(users="A")
+        assert updated.recommend("H")["label"].to_list() == ["Amber"]
 
 
 ODD_IDS = {

@@ -2,10 +2,12 @@
 
 import json
 import pickle
+import re
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +15,7 @@ from safetensors.numpy import save
 
 import foretaste as ft
 from foretaste.fitted.archive import FORMAT_VERSION, Archive
-from foretaste.models.catalog import from_spec
+from foretaste.models.catalog import EVERY, RANKERS, from_spec
 from tests.models.cases import MODELS, predictions
 
 FILES = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -119,32 +121,73 @@ def forgeries(sound):
                 facts = sound.facts | {name: fact | {key: wrong}}
                 yield f"{name}.{key} = {wrong!r:.9}", Archive(sound.arrays, facts)
     for name in MODELS:
-        yield name, Archive(sound.arrays, sound.facts | {"model": name, "settings": {}})
+        yield (
+            f"model = {name}",
+            Archive(sound.arrays, sound.facts | {"model": name, "settings": {}}),
+        )
 
 
 def use(model):
     user, item = model.users_[0], model.items_[-1]
+    high = (model.fitted.data.scale or (1, 5))[1]
     calls = [
-        lambda: (repr(model), model.loss_history_, model.regularization_),
+        lambda: (
+            repr(model),
+            getattr(model, "loss_history_", 0),
+            getattr(model, "regularization_", 0),
+        ),
         lambda: model.predict_frame([(user, item), ("nobody", item)]),
         lambda: (model.recommend(), model.recommend(by="rating")),
-        lambda: (model.explain(user, item), model.similar_items(item)),
-        lambda: model.for_user({item: model.scale_[1]}).recommend(),
-        lambda: model.update([("new", item, model.scale_[1])]).forget(users=user).recommend(),
+        lambda: model.explain(user, item),
+        lambda: model.similar_items(item),
+        lambda: model.for_user({item: high}).recommend(),
+        lambda: model.update([("new", item, high)]).forget(users=user).recommend(),
     ]
     for call in calls:
         with suppress(ft.ForetasteError):
             call()
 
 
+def newly_saved(name, file):
+    """With every section that a file can have."""
+    table = (
+        ft.datasets.example()
+        .to_frame()
+        .with_columns(time=1_700_000_000 + 9000 * pl.int_range(34), n=2, m=1)
+    )
+    items = pl.DataFrame({"item": [*"abcdef"], "title": [*"ABCDEF"], "genres": ["x", "x|y"] * 3})
+    events, model = (
+        ft.read_events(table[::4].with_columns(item=pl.lit("a")), weight="n", order="m"),
+        from_spec(name),
+    )
+    if name in RANKERS:
+        model.fit(table.drop("n", "m"))
+    else:
+        model.fit(
+            table.drop("n", "m"),
+            ranker=None,
+            **{"events": events, "items": items} if name == "bias" else {},
+        )
+    model.save(file)
+    return file
+
+
+# What all models share is forged in the file of the bias model, and in the others only the rest.
+SOUND_FILES = [
+    *(f"1 {file.stem}" for file in sorted(FILES.glob("*.ft"))),
+    *(f"2 {name}" for name in EVERY),
+]
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", MODELS)
-def test_a_valid_checksum_is_not_trusted(load, name, monkeypatch, tmp_path):
-    if not (file := FILES / f"{name}.ft").exists():  # a model that is newer than those files
-        from_spec(name).fit(ft.datasets.example(), ranker=None).save(file := tmp_path / "sound.ft")
+@pytest.mark.parametrize("case", SOUND_FILES)
+def test_a_valid_checksum_is_not_trusted(load, case, monkeypatch, tmp_path):
     monkeypatch.setattr("os.fsync", lambda _: None)
-    crashes = []
+    (version, name), crashes = case.split(), []
+    file = FILES / f"{name}.ft" if version == "1" else newly_saved(name, tmp_path / "sound.ft")
     for change, archive in forgeries(Archive.read(file)):
+        if name != "bias" and not re.match(r"(no )?(form|ranker|settings|model)", change):
+            continue
         try:
             use(load(archive))
         except ft.ForetasteError as error:
