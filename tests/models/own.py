@@ -1,6 +1,6 @@
 """A model and a ranker as a user would write them, through the public names alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,27 @@ class Offsets(ft.Scorer):
         return self.users[users] + self.items[items]
 
 
+@dataclass
+class RevisableOffsets(Offsets):
+    """With the two methods that save a refit."""
+
+    damping: float
+
+    def fold_in(self, history):
+        return replace(self, users=user_offsets(history.rated(), self.items, self.damping))
+
+    def revised(self, revision):
+        users, items = (
+            own[np.append(rows, -1)]
+            for own, rows in zip((self.users, self.items), revision.sources, strict=True)
+        )
+        touched = revision.touched[0]
+        users[touched] = user_offsets(revision.after.ratings.take(touched), items, self.damping)[
+            :-1
+        ]
+        return replace(self, users=users, items=items)
+
+
 @dataclass(kw_only=True)
 class DampedMeans(ft.Model):
     name = "damped-means"
@@ -25,15 +46,17 @@ class DampedMeans(ft.Model):
     damping: float = 3
 
     def learn(self, data):
-        rows, (n_users, n_items) = data.ratings, data.shape
-        mean = rows.ratings.mean(dtype=float)
-        items = mean + self._means(rows.indices, rows.ratings - mean, n_items)
-        return Offsets(
-            self._means(rows.users(), rows.ratings - items[rows.indices], n_users), items
-        )
+        rows, mean = data.ratings, data.ratings.ratings.mean(dtype=float)
+        items = mean + damped_means(rows.indices, rows.ratings - mean, rows.n_items, self.damping)
+        return RevisableOffsets(user_offsets(rows, items, self.damping), items, self.damping)
 
-    def _means(self, keys, values, n):
-        return np.bincount(keys, values, n + 1) / (np.bincount(keys, None, n + 1) + self.damping)
+
+def user_offsets(rows, items, damping):
+    return damped_means(rows.users(), rows.ratings - items[rows.indices], rows.n_users, damping)
+
+
+def damped_means(keys, values, n, damping):
+    return np.bincount(keys, values, n + 1) / (np.bincount(keys, None, n + 1) + damping)
 
 
 @dataclass

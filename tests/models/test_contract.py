@@ -19,7 +19,11 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def test_settings_survive_a_spec_a_repr_and_a_clone(spec):
     model = from_spec(spec)
-    for same in from_spec(model.spec), eval(f"ft.{model!r}"), clone(model):
+    for same in (
+        from_spec(model.spec),
+        eval(repr(model), {type(model).__name__: type(model)}),
+        clone(model),
+    ):
         assert type(same) is type(model) and same.get_params() == model.get_params()
 
 
@@ -53,7 +57,7 @@ def test_changing_a_setting_drops_the_fit(train):
 def test_learned_values_give_the_predictions(model, train):
     assert model.users_.tolist() == sorted(set(train.to_frame()["user"]))
     assert model.items_.tolist() == sorted(set(train.to_frame()["item"]))
-    if not model.needs_ratings:
+    if not model.needs_ratings and hasattr(model, "mean_"):
         biases = model.mean_ + model.user_bias_[:, None] + model.item_bias_
         expected = biases + model.user_factors_ @ model.item_factors_.T
         assert_allclose(predictions(model), expected.clip(1, 5), atol=1e-5)
@@ -85,7 +89,7 @@ def test_unknown_ids_get_a_flagged_fallback(model):
         assert_array_equal(model.predict(users, items), table["prediction"])
     with pytest.warns(ft.ForetasteWarning, match="1 of 1 pairs"):
         assert model.predict("nobody", item) == table["prediction"][0]
-    if getattr(model, "biases", True) and "low" not in table.columns:
+    if getattr(model, "biases", hasattr(model, "mean_")) and "low" not in table.columns:
         biases = np.array([model.item_bias_[5], model.user_bias_[3], 0])
         assert_allclose(table["prediction"][:3], model.mean_ + biases)
 

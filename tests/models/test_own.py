@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 
 import foretaste as ft
@@ -16,10 +17,22 @@ def test_it_is_evaluated_beside_the_others(train):
     assert rmse["damped-means"] < rmse["mean"] and table["ndcg"].min() > 0
 
 
-def test_an_update_is_a_refit(train):
-    table = train.to_frame()
-    updated = DampedMeans().fit(table[100:]).update(table[:100])
-    assert updated.predict_frame(table).equals(DampedMeans().fit(table).predict_frame(table))
+class Plain(ft.Model):
+    def learn(self, data):
+        scorer = DampedMeans().learn(data)
+        return Offsets(scorer.users, scorer.items)
+
+
+def test_a_scorer_that_only_scores_is_refitted_for_every_change(train, reloaded):
+    table, user = train.to_frame(), train.users.values[0]
+    own, rest = table.filter(user=user), table.filter(pl.col("user") != user)
+    whole, without = reloaded(Plain().fit(table)), Plain().fit(rest)
+    assert without.update(own).predict_frame(table).equals(whole.predict_frame(table))
+    assert whole.forget(users=user).predict_frame(rest).equals(without.predict_frame(rest))
+    newcomer = without.for_user(dict(own["item", "rating"].rows()))
+    assert newcomer.predict(whole.items_) == pytest.approx(whole.predict(user, whole.items_))
+    with pytest.raises(ft.ForetasteError, match="saved without them"):
+        reloaded(whole, ratings=False).for_user({whole.items_[0]: 5})
 
 
 def test_a_program_without_the_class_is_told_so(train, tmp_path):

@@ -32,7 +32,7 @@ def test_the_ratings_shown_are_the_ones_given(model, train):
     parts, by_users = model.explain(user, item), model.name == "user-knn"
     assert parts["contribution"].sum() == pytest.approx(model.predict(user, item), abs=1e-4)
     shown = parts.filter(term="rating")
-    assert shown.is_empty() == (model.name in ("mean", "bias", "co-clustering"))
+    assert shown.is_empty() == (model.name in ("mean", "bias", "co-clustering", "damped-means"))
     for _, id, rating, weight, _ in shown.rows():
         assert rating == given[(id, item) if by_users else (user, id)]
         if model.name.endswith("knn"):

@@ -186,12 +186,18 @@ def test_neither_threads_nor_row_order_change_a_result(made, name, events, threa
 @every_ranker
 def test_a_file_without_the_events_does_not_tell_who_had_a_rare_item(name, events, tmp_path):
     """If the item's row followed its one user's taste, these two would lead to different lists."""
-    rare = events.unique("user", maintain_order=True)[:2].with_columns(item=pl.Series(["Rare 1", "Rare 2"]), time=events["time"].max())
+    rare = events.unique("user", maintain_order=True)[:2].with_columns(
+        item=pl.Series(["Rare 1", "Rare 2"]), time=events["time"].max()
+    )
     ranker = from_spec(name).fit(pl.concat([events, rare], how="vertical_relaxed"))
     ranker.save(file := tmp_path / "bare.ft", ratings=False)
-    assert not [key for key in load_file(file) if key.startswith(("events", "ratings")) or "times" in key]
+    assert not [
+        key for key in load_file(file) if key.startswith(("events", "ratings")) or "times" in key
+    ]
     bare, items = ft.load(file), rare["item"].to_list()
-    assert_frame_equal(*(bare.for_user([item]).recommend(deny=items) for item in items), rel_tol=1e-3)
+    assert_frame_equal(
+        *(bare.for_user([item]).recommend(deny=items) for item in items), rel_tol=1e-3
+    )
 
 
 @every_ranker
