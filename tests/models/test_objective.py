@@ -119,3 +119,12 @@ def test_no_penalty_and_one_rating_stay_finite(train, solver):
     model = ft.LatentFactors(factors=10, regularization=0, solver=solver).fit(rows)
     assert np.isfinite(model.user_factors_).all() and np.isfinite(predictions(model)).all()
     assert model.predict("lone", train.items.values[0]) == pytest.approx(4, abs=0.1)
+
+
+@pytest.mark.parametrize("biases", [True, False])
+def test_sgd_is_the_same_whether_or_not_epochs_return_to_python(train, biases, monkeypatch):
+    model = ft.LatentFactors(factors=5, solver="sgd", iterations=9, regularization=2, biases=biases)
+    together = model.with_settings().fit(train)
+    monkeypatch.setattr("foretaste.models.factors.solvers.QUICK_FIT", 0)
+    assert_allclose(model.fit(train).loss_history_, together.loss_history_, rtol=1e-5)
+    assert_allclose(model.user_factors_, together.user_factors_, atol=1e-5)

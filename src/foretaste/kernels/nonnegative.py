@@ -60,7 +60,8 @@ def solve_nonnegative(
     problem = rows, roots, other, ridge, factors, sweeps, own, width_of(own.factors)
 
     def solve(first: int, last: int) -> None:
-        scratch = Scratch(zeros(size, size), zeros(BLOCK, size), *zeros(2, 1, size), zeros(size))
+        shapes = (size, size), (BLOCK, size), (1, size), (1, size), (size,)
+        scratch = Scratch(*(zeros(*shape) for shape in shapes))
         _solve(first, last, *problem, scratch, errors)
 
     over_spans(solve, row_spans(rows, 4 + size * size / 50))

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foretaste.kernels.biases import recentre
 from foretaste.kernels.csr import CSR, indptr_from
-from foretaste.kernels.embeddings import Embeddings, Ridge
+from foretaste.kernels.embeddings import Embeddings, Ridge, _penalty
 from foretaste.kernels.jit import Array, f32, kernel, unsigned
 from foretaste.kernels.simd import LANES, Width, load_row, prefetch, store_row, total, width_of
 from foretaste.kernels.threads import run_all
@@ -70,6 +71,55 @@ def run_epoch(
         ]
         squares += sum(run_all(_descend, jobs))
     return squares
+
+
+def run_epochs(
+    by_user: CSR,
+    embeddings: tuple[Embeddings, Embeddings],
+    decays: tuple[Ridge, Ridge],
+    ridges: tuple[Ridge, Ridge],
+    steps: Array,
+    offset: float,
+    weights: Array | None = None,
+) -> tuple[Array, float]:
+    """Epochs on a grid of one block, where returning to Python after each would double the time.
+
+    `steps` has a row of two for each epoch, after which the biases are recentred. Returns each
+    epoch's squared errors plus the penalty, and the new offset.
+    """
+    width = width_of(embeddings[0].factors)
+    return _epochs(by_user, weights, *embeddings, decays, ridges, steps.astype(f32), offset, width)
+
+
+@kernel
+def _epochs(
+    by_user: CSR,
+    weights: Array | None,
+    users: Embeddings,
+    items: Embeddings,
+    decays: tuple[Ridge, Ridge],
+    ridges: tuple[Ridge, Ridge],
+    steps: Array,
+    offset: float,
+    width: Width,
+) -> tuple[Array, float]:
+    losses, cursors = np.empty(len(steps)), np.zeros(len(users.bias), np.int64)
+    block = 0, len(users.bias), 0, len(items.bias)
+    for epoch in range(len(steps)):
+        step, bias_step = steps[epoch, 0], steps[epoch, 1]
+        shrinks = (
+            _shrink_factors(decays[0].factors, decays[0].bias, step, bias_step),
+            _shrink_factors(decays[1].factors, decays[1].bias, step, bias_step),
+        )
+        arrays = by_user, weights, cursors, users, items
+        losses[epoch] = _descend(*block, *arrays, *shrinks, step, bias_step, f32(offset), width)
+        for rows, ridge in (users, ridges[0]), (items, ridges[1]):
+            if len(ridge.bias):
+                offset += recentre(rows.bias, ridge.bias)
+            losses[epoch] += _penalty(
+                0, len(rows.bias), rows.factors, rows.bias, ridge.factors, ridge.bias
+            )
+    return losses, offset
 
 
 @kernel

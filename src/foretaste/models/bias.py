@@ -65,6 +65,8 @@ class Bias(Model):
             penalties = (Penalty(float(self.regularization)),) * 2
         state, losses = _Biases(training, penalties), []
         settle = is_auto(self.iterations)
+        if settle and self.solver == "als":
+            losses = [loss * training.spread**2 for loss in state.solve_users()]
         for _ in track(
             range(MOST_ITERATIONS if settle else int(self.iterations)), "Fitting biases"
         ):
@@ -115,6 +117,35 @@ class _Biases:
         self.bias = [np.zeros(len(n)) for n in training.totals]
         self.other_sums = [np.zeros(len(n)) for n in training.totals]
 
+    def solve_users(self) -> list[float]:
+        """Find x = α + β(u) with the items' biases eliminated. Returns the objective at each step.
+
+        These are preconditioned conjugate gradients. A step costs as much as an iteration of ALS,
+        and on sparse data a third as many are needed.
+        """
+        training, ridge, losses = self.training, self.ridge[USERS], []
+        diagonal, shares = training.totals[USERS] + ridge, ridge / ridge.sum()
+        inverse = 1 / (training.totals[ITEMS] + self.ridge[ITEMS])
+        items_alone = inverse * training.sums[ITEMS]
+        loss = training.squares - _dot(items_alone, training.sums[ITEMS])
+        r = training.sums[USERS] - training.product(USERS, items_alone)
+        x, p = self.bias[USERS], r / diagonal
+        z, rz = p, _dot(r, p)
+        while np.abs(z).max() > SETTLED / 2 and len(losses) < MOST_ITERATIONS:
+            through_items = training.product(ITEMS, p)
+            through_items *= inverse
+            hp = diagonal * p - ridge * _dot(shares, p) - training.product(USERS, through_items)
+            alpha = rz / _dot(p, hp)
+            x += alpha * p
+            r -= alpha * hp
+            losses.append(max(loss := loss - alpha * rz, 0.0))
+            z = r / diagonal
+            before, rz = rz, _dot(r, z)
+            p = z + rz / before * p
+        self._propagate(USERS)
+        self._move(ITEMS, 1.0)
+        return losses
+
     def alternate(self) -> float:
         """One ALS iteration. Returns the largest change."""
         moved = 0.0
@@ -146,3 +177,8 @@ class _Biases:
     def _arrays(self, side: int) -> tuple[Array, ...]:
         given = self.training.totals[side], self.training.sums[side], self.ridge[side]
         return self.bias[side], self.other_sums[side], *given
+
+
+def _dot(a: Array, b: Array) -> float:
+    """BLAS would sum in an order that depends on its threads."""
+    return float(np.einsum("i,i", a, b))

@@ -10,13 +10,14 @@ from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.biases import recentre
 from foretaste.kernels.embeddings import Embeddings, Ridge, penalty
 from foretaste.kernels.jit import f32
-from foretaste.kernels.sgd import make_grid, run_epoch
+from foretaste.kernels.sgd import make_grid, run_epoch, run_epochs
 from foretaste.models.training import LocalTraining, RowSolver, Training
 from foretaste.progress import track
 
 Priors = tuple[RidgePrior, RidgePrior]
 
 MOST_ALS_ITERATIONS = 200
+QUICK_FIT = 2_500_000  # ratings times epochs; so few need no progress bar
 # For non-negative rows. On the training parts of ml-100k and douban, twice as many sweeps lowered
 # the objective by under 0.2%.
 SWEEPS = 5
@@ -82,7 +83,18 @@ class FactorFit:
         grid = make_grid(self.training.counts[USERS], self.training.counts[ITEMS], self.factors)
         weights = self.training.weights
         shared = self.training.by_user, grid, (users, items)
-        for epoch in track(range(len(steps)), "Fitting factors"):
+        if len(grid.user_cuts) == 2 and 1 < len(steps) < QUICK_FIT / self.training.n:
+            # All but the last epoch, which measures the exact error.
+            rates = np.array(steps[:-1]) * (1, self.biased)
+            sides = (users, items), (user_decay, item_decay), (self.ridges[0], self.ridges[1])
+            losses, self.offset = run_epochs(
+                self.training.by_user, *sides, rates, self.offset, weights
+            )
+            for loss in losses.tolist():
+                self.losses.append(loss)
+                if self.diverged:
+                    return
+        for epoch in track(range(len(self.losses), len(steps)), "Fitting factors"):
             step, bias_step = steps[epoch][0], steps[epoch][1] * self.biased
             error = run_epoch(
                 *shared, (user_decay, item_decay), step, bias_step, self.offset, weights
