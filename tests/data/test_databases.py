@@ -74,6 +74,9 @@ def test_sqlite_through_urls_and_engines(tmp_path):
     url = f"sqlite:///{path}"
     for source in (url, url.replace("sqlite", "sqlite+pysqlite", 1), sqlalchemy.create_engine(url)):
         assert rows(source, "select * from r") == [("7", 1, 2), ("ana", 1, 2.5)]
+    with source.connect() as connection:
+        result = connection.execute(sqlalchemy.text("select item, user, rating from r"))
+        assert rows(result, None)[0] == ("7", 1, 2)
     with pytest.raises(ft.ForetasteError, match="No such file"):
         rows(tmp_path / "absent.db")
     assert not (tmp_path / "absent.db").exists()

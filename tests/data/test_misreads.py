@@ -42,6 +42,7 @@ SWAPPED = [(item, user, rating) for user, item, rating in ROWS]
     [
         "# user item rating\n" + lines(ROWS, " "),
         "# item, user, rating\n" + lines(SWAPPED, "\t"),
+        "// item user rating\n" + lines(SWAPPED, " "),
         "#item,user,rating\n" + lines(SWAPPED),
         "% made in March\n% 1 2 3\n" + lines(ROWS, " "),
         "# a note\n" * 150 + lines(ROWS),
@@ -50,7 +51,7 @@ SWAPPED = [(item, user, rating) for user, item, rating in ROWS]
         "% Weka\n@relation r\n@attribute 'item' numeric\n@ATTRIBUTE user numeric\n"
         "@attribute rating {1,2,3,4,5}\n@data\n" + lines(SWAPPED),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_lines_that_are_not_data_are_no_ratings_but_may_give_names(saved, content):
     assert found(saved(content)) == ROWS
@@ -76,6 +77,7 @@ def test_a_first_row_unlike_the_rest(saved, refusal):
     content = "9 27 36\n" + lines(ROWS, " ")
     assert "counts the other rows" in refusal(content)
     assert found(saved(content), header=True) == ROWS
+    assert "the first row is 1, 2, 3" in refusal("1,2,3\n" + lines(ROWS))
     views = "wer,was\n" + lines((f"u{user}", f"i{item}") for user, item, _ in ROWS)
     assert "shares no id" in refusal(views, ft.read_events)
     assert len(ft.read_events(saved(views), header=True, user=0, item=1)) == len(ROWS)
@@ -116,9 +118,16 @@ def test_row_numbers_do_not_pass_for_users(saved, refusal):
     assert len(found(saved(lines(numbered)), user=0, time=False, scale=(0, 30))) == len(ROWS)
 
 
+def test_a_side_with_one_id(saved, refusal):
+    content = lines((2024, n, 1 + n % 5) for n in range(30))
+    assert "taken for the user holds only one id" in refusal(content)
+    assert len(found(saved(content), user=0)) == len(found(saved(content), scale=(1, 5))) == 30
+
+
 def test_an_author_is_no_user(refusal):
     message = refusal("Book Id,Title,Author,My Rating\n1,Tin,Orla,4\n2,Salt,Pim,3\n")
     assert "no column is named for the user" in message and "--rated" in message
+    assert "user=" in refusal("Book Id,Author Id,My Rating\n1,7,4\n")
 
 
 @pytest.mark.parametrize(
@@ -145,8 +154,9 @@ def test_matrices_as_pandas_saves_them(saved, content):
         (pd.concat([PIVOT, PIVOT.mean().to_frame("All").T]), "this row holds totals"),
         (PIVOT.rename_axis("wer").reset_index(), "'wer' holds totals, counts or ids"),
         ((PIVOT % 3 + 1).fillna(0), "missing=0"),
+        ((PIVOT % 3 + 1).fillna(-1), "missing=-1"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_no_rating_in_a_matrix_is_refused(refusal, table, cause):
     assert cause in refusal(table.to_csv(), **MATRIX)

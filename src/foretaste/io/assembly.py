@@ -45,7 +45,7 @@ def assemble_ratings(
     elif scale is None and (words := table.options.spellings.values):
         scale = min(words.values()), max(words.values())
     elif scale is None:
-        plausibility.check_not_zero_filled(table, values, len(users) * len(items))
+        plausibility.check_grid(table, values, len(users), len(items))
     scale = find_scale(values, column, table.name, scale)
     keys = pair_keys(user_rows, item_rows, len(items))
     del user_rows, item_rows

@@ -12,7 +12,7 @@ from foretaste.data.times import NO_TIME
 from foretaste.errors import ForetasteError, ForetasteWarning, Setting, counted, quoted
 from foretaste.io.columns.cells import numbers
 from foretaste.io.columns.roles import SUMMARY_LABEL
-from foretaste.io.columns.scales import FEWEST_ROWS
+from foretaste.io.columns.scales import FEWEST_ROWS, USUAL_MARKERS
 from foretaste.io.formats.headers import refuse_first_row
 from foretaste.io.long_table import LongTable
 from foretaste.io.options import Spellings
@@ -31,21 +31,36 @@ def check_rows(table: LongTable, sides: Sides, values: NDArray[Any] | None) -> N
             _notice_slips(table.name, role, ids, rows)
 
 
-def check_not_zero_filled(table: LongTable, values: NDArray[Any], n_pairs: int) -> None:
-    """Every pair has a value and 0 is the commonest, as after `fillna(0)`."""
-    if len(values) >= max(n_pairs, FEWEST_ROWS):
-        distinct, counts = np.unique(values[:: 1 + len(values) // 100_000], return_counts=True)
-        zeros = counts[distinct == 0].sum()
-        # The middle of a scale like −2 to 2 is often its commonest rating.
-        if zeros == counts.max() and zeros > counts.sum() * (0.5 if distinct[0] < 0 else 0.3):
-            raise ForetasteError(
-                f"{table.name}: the rating 0 is ambiguous. Every pair has a value, and "
-                f"{np.mean(values == 0):.0%} of them are 0. If it means not rated, set ",
-                Setting("missing", 0),
-                ". If it is a rating, give the lowest and highest with ",
-                Setting("scale"),
-                ".",
-            )
+def check_grid(table: LongTable, values: NDArray[Any], n_users: int, n_items: int) -> None:
+    """Refuse a side with one id, and a grid whose blanks were filled, as by `fillna(0)`."""
+    if len(values) < max(n_users * n_items, FEWEST_ROWS):
+        return
+    role = "user" if n_users == 1 else "item"
+    is_guessed = table.by_position and not table.columns[role].is_typed
+    if 1 in (n_users, n_items) and is_guessed and table.options.roles[role] is None:
+        raise ForetasteError(
+            f"{table.name} has no header, and the column taken for the {role} holds only one id. "
+            "Give its position with ",
+            Setting(role),
+            ".",
+        )
+    distinct, counts = np.unique(values[:: 1 + len(values) // 100_000], return_counts=True)
+    filler, share = distinct[counts.argmax()], counts.max() / counts.sum()
+    others = distinct[distinct != filler]
+    if filler == 0:  # the middle of a scale like −2 to 2 is often its commonest rating
+        is_filled = share > (0.5 if distinct[0] < 0 else 0.3)
+    else:
+        is_apart = len(others) > 1 and np.abs(others - filler).min() > np.diff(others).max()
+        is_filled = filler in USUAL_MARKERS and is_apart and share > 0.3
+    if is_filled:
+        raise ForetasteError(
+            f"{table.name}: the rating {filler:g} is ambiguous. Every pair has a value, and "
+            f"{share:.0%} of them are {filler:g}. If it means not rated, set ",
+            Setting("missing", int(filler)),
+            ". If it is a rating, give the lowest and highest with ",
+            Setting("scale"),
+            ".",
+        )
 
 
 def _check_last_row(table: LongTable, sides: Sides, values: NDArray[Any] | None) -> None:
@@ -74,7 +89,11 @@ def _check_first_row(table: LongTable, sides: Sides, values: NDArray[Any] | None
             return False
         return bool(np.count_nonzero(np.bincount(rows) == 1) <= 1 + n // 50)
 
-    if n >= FEWEST_ROWS and all(stands_alone(*side) for side in sides.values()):
+    alone = [n >= FEWEST_ROWS and stands_alone(*side) for side in sides.values()]
+    first = [str(ids.values[rows[0]]) for ids, rows in sides.values()]
+    if any(alone) and first == ["1", "2"] and values is not None and values[0] == 3:
+        refuse_first_row(table.columns["user"].place(0), "is 1, 2, 3")
+    if all(alone):
         refuse_first_row(table.columns["user"].place(0), "shares no id with the others")
 
 

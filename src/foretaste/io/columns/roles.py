@@ -154,6 +154,9 @@ def choose(table: RawTable, options: ReadOptions) -> dict[str, int]:
 
 
 def _by_name(table: RawTable, role: str, free: list[int]) -> int | None:
+    if any(plain_name(name) in ("myrating", "yourrating") for name in table.titles):
+        # In one person's export, an author is not the rater.
+        free = [n for n in free if not plain_name(table.titles[n]).startswith("author")]
     for ranks in (1, 2):
         matches = [n for n in free if is_named_for(role, table.titles[n], ranks)]
         if len(matches) > 1:

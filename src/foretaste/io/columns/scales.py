@@ -17,7 +17,7 @@ LARGEST_RATING = 1e15  # its square must fit in float32
 
 ANY_SCALE = -LARGEST_RATING, LARGEST_RATING
 
-_USUAL_MARKERS = (0, 9, 99, 999, -1, -9, -99, -999)
+USUAL_MARKERS = (0, 9, 99, 999, -1, -9, -99, -999)
 
 
 def checked_scale(scale: Any) -> tuple[float, float]:
@@ -38,7 +38,7 @@ def find_scale(
         advice: tuple[Phrase, ...] = ()
         if scale:
             advice = " If it is a rating, fit with a wider ", Setting("scale"), "."
-        if not 0 < values[row] < 2 * high or values[row] in _USUAL_MARKERS:
+        if not 0 < values[row] < 2 * high or values[row] in USUAL_MARKERS:
             advice += " If it means not rated, list it in ", Setting("missing"), "."
         problem = f"the rating {values[row]:g} is outside the scale, {low:g} to {high:g}."
         column.refuse(row, problem, *advice)
@@ -134,7 +134,7 @@ def _marker(distinct: NDArray[np.float64], counts: NDArray[np.int64]) -> float |
         ends = [(distinct[-1], gaps[-above])] * bool(above) + [
             (distinct[0], gaps[below - 1])
         ] * bool(below)
-        if all(gap > 2 * width or (gap >= width and end in _USUAL_MARKERS) for end, gap in ends):
+        if all(gap > 2 * width or (gap >= width and end in USUAL_MARKERS) for end, gap in ends):
             return float(ends[0][0])
     # Typing slips, such as 33 and 55: a few values above a short scale, and far from it or far
     # rarer than its top. Real scales are often thin at the bottom, but not at the top.

@@ -49,7 +49,7 @@ def read_frame(
     if getattr(source, "description", None) and hasattr(source, "fetchall"):  # a DB-API cursor
         names = [column[0] for column in source.description]
         return _from_rows(name, source.fetchall(), options, unit, names)
-    if any(hasattr(source, method) for method in ("cursor", "connect", "execute")):
+    if any(hasattr(source, method) for method in ("commit", "connect")):
         raise ForetasteError("Give the SQL to run on this connection as ", Setting("query"), ".")
     if isinstance(source, Iterable) and not isinstance(source, bytes):
         return _from_rows(name, list(source), options, unit)

@@ -9,7 +9,7 @@ import polars as pl
 
 from foretaste.errors import ForetasteError, Setting, quoted
 from foretaste.io.columns.cells import is_blank, is_number_like
-from foretaste.io.columns.roles import is_column_name
+from foretaste.io.columns.roles import is_column_name, plain_name
 from foretaste.io.limits import MOST_COLUMNS, check_count
 from foretaste.io.options import ReadOptions
 from foretaste.io.table import Column, NoRowsError, column_titles
@@ -63,8 +63,14 @@ def find_start(name: str, rows: Sequence[Row], options: ReadOptions) -> Start:
         return Start(None, top, width, usual)
     if named == filled[-1] and len(rows) < HEAD_ROWS:  # so this is the whole file
         raise NoRowsError(_ONLY_HEADER.format(name))
-    header = list(rows[named][: _length(rows[named])])
-    return Start(header, named + 1, len(header), len(rows[named]))
+    names = rows[named]
+    if (
+        names[0]
+        and not plain_name(names[0])
+        and all(len(r) < _length(names) for r in rows[named + 1 :])
+    ):
+        names = names[1:]  # a mark such as `//`, with no column below it
+    return Start(list(names[: _length(names)]), named + 1, _length(names), len(names))
 
 
 def refuse_first_row(place: str, oddity: str) -> NoReturn:

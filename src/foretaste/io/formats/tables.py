@@ -29,10 +29,11 @@ from foretaste.io.table import Column, Hints, NoRowsError, RawTable
 _SLICE_ROWS = 2**21
 _NOT_SPACE = re.compile(r"\S")
 _OTHER_TEXT = re.compile(
-    rb"(?i)\W{0,3}\s*<(!doctype|!--|html|head|meta|table|\?xml)|%PDF|\{\\rtf|version https://git-lfs"
+    rb"(?i)\W{0,3}\s*<(!doctype|!--|html|head|meta|table|\?xml|\w+>\s*\n\s*<)"
+    rb"|%PDF|\{\\rtf|version https://git-lfs|/annex/objects/"
 )
 # Text in UTF-16 has control bytes too, and its mark tells it apart.
-_BINARY = re.compile(rb"(?s)(?!\xff\xfe|\xfe\xff)(?>.*?[\0-\x08\x0e-\x1a]){3}")
+_BINARY = re.compile(rb"(?s)(?!\xff\xfe|\xfe\xff)(?>.*?[\0\x02-\x08\x0e-\x1a]){3}")
 
 
 @dataclass(frozen=True)
