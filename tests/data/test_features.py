@@ -1,5 +1,6 @@
 """Attributes as sparse features, merged with later rows, and stored."""
 
+import io
 import json
 
 import numpy as np
@@ -80,12 +81,12 @@ def test_text_in_any_script_is_found_and_compared(texts):
     assert rows[0] @ rows[1] > 0.5 > rows[0] @ rows[2]
 
 
-def test_a_few_later_rows_are_encoded_as_the_first_were(saved):
+def test_a_few_later_rows_are_encoded_as_the_first_were():
     encoder = FeatureEncoder.fit(old := films())
     later = 'item,genres,studio,year,vector,new\ne,"y, x",7,2020,"[2. 2.]",q\n'
     expected = dense(encoder, old.table.drop("plot"))[3]
     for like in (None, old):
-        new = ft.read_attributes(saved(later), like=like)
+        new = ft.read_attributes(io.StringIO(later), like=like)
         assert dense(encoder, new.table)[0].tolist() == expected.tolist()
         assert old.merged(new).table.row(4) == (["y", "x"], "7", 2020, None, [2, 2], "q")
     with pytest.raises(ft.ForetasteError, match="'vector' held lists of 2 numbers"):

@@ -33,12 +33,12 @@ def sort_pairs(keys: NDArray[np.uint64], n_users: int, n_items: int) -> Order:
         else:
             positions = np.argsort(keys, kind="stable").astype(np.uint32)
             keys = gather(keys, positions)
-    starts = np.searchsorted(keys, np.arange(n_users + 1, dtype=np.uint64) << item_bits)
-    partners = from_blocks(n, np.uint32, lambda block: keys[block] & (1 << item_bits) - 1)
+    indptr = np.searchsorted(keys, np.arange(n_users + 1, dtype=np.uint64) << item_bits)
+    indices = from_blocks(n, np.uint32, lambda block: keys[block] & (1 << item_bits) - 1)
     repeats = each_block(
         n - 1, lambda block: block.start + np.flatnonzero(keys[block] == keys[1:][block])
     )
-    return Order(starts, partners, positions, np.concatenate([np.empty(0, np.int64), *repeats]))
+    return Order(indptr, indices, positions, np.concatenate([np.empty(0, np.int64), *repeats]))
 
 
 def narrowed(values: NDArray[Any]) -> NDArray[Any]:

@@ -24,6 +24,7 @@ import foretaste as ft
 from foretaste.io import limits, sources
 from foretaste.io.formats import tables as formats
 from foretaste.io.reading import read_pairs
+from foretaste.io.table import NoRowsError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*count as two items")
 
@@ -292,3 +293,25 @@ def test_published_files(real_data, name, options, expected):
 )
 def test_published_files_say_what_they_need(real_data, refusal, name, options, flag):
     assert flag in refusal(real_data / "files" / name, **options)
+
+
+@pytest.mark.parametrize("reader", [ft.read_ratings, ft.read_events, ft.read_attributes])
+def test_every_empty_source_says_that_it_has_no_rows(saved, reader):
+    """`update` takes this one error for "nothing new"."""
+    pl.DataFrame(COLUMNS).clear().write_parquet(out := io.BytesIO())
+    parquet = out.getvalue()
+    header = b"user,item,rating\n"
+    for content in (
+        b"",
+        header,
+        header + b"\n" * 200,
+        b"# none\n",
+        b"[]",
+        gzip.compress(b""),
+        parquet,
+    ):
+        with pytest.raises(NoRowsError):
+            reader(saved(content))
+        assert len(reader([saved(content, "a"), saved(CSV, "b")])) > 0
+    with pytest.raises(NoRowsError):
+        reader(pd.DataFrame(COLUMNS)[:0])
