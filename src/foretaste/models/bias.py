@@ -123,7 +123,7 @@ class _Biases:
         These are preconditioned conjugate gradients. A step costs as much as an iteration of ALS,
         and on sparse data a third as many are needed.
         """
-        training, ridge, losses = self.training, self.ridge[USERS], []
+        training, ridge, losses = self.training, self.ridge[USERS], list[float]()
         diagonal, shares = training.totals[USERS] + ridge, ridge / ridge.sum()
         inverse = 1 / (training.totals[ITEMS] + self.ridge[ITEMS])
         items_alone = inverse * training.sums[ITEMS]
