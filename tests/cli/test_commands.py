@@ -8,7 +8,6 @@ from polars.testing import assert_frame_equal
 
 import foretaste as ft
 from foretaste.models.catalog import MODELS
-from foretaste.queries import recommend as ranking
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "bayes"])
@@ -159,7 +158,7 @@ def test_lists_that_name_nothing(shell, knn):
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "json"])
 def test_recommend_all_streams(shell, knn, monkeypatch, suffix):
     expected = knn.recommend(n=2)
-    monkeypatch.setattr(ranking, "PAIRS_AT_ONCE", 64)
+    monkeypatch.setattr("foretaste.queries.recommend.PAIRS_AT_ONCE", 64)
     monkeypatch.delattr("foretaste.recommender.Recommender.recommend")
     assert len(list(knn.recommend_in_blocks(n=2))) > 1
     assert f"{len(expected)} rows" in shell(f"recommend knn.ft --all -n 2 -o all.{suffix}").err

@@ -15,7 +15,7 @@ from foretaste.data.blocks import each_block, from_blocks, streamed
 from foretaste.errors import ForetasteError
 
 UNKNOWN = -1
-FEW_ROWS = 1000  # up to here, Python builds a column sooner than Polars starts a query
+FEW_ROWS = 100  # up to here, Polars makes a column from a list sooner than in any other way
 
 _PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,18})(\.0+)?")
 

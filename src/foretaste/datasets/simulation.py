@@ -33,7 +33,7 @@ class _Films(NamedTuple):
     traits: Array
     quality: Array
     shelved: Array  # the film at each place
-    shelf_starts: Array
+    genre_indptr: Array
 
 
 def simulate(
@@ -53,19 +53,19 @@ def simulate(
     users, items = _sizes(n_ratings, users, items, seed)
     films = _films(items, seed, names)
     random = np.random.default_rng([seed, 1])
-    starts = indptr_from(_activity(n_ratings, users, items, random))
-    rows = CSR(starts, np.empty(n_ratings, np.uint32), np.empty(n_ratings, np.float32))
+    indptr = indptr_from(_activity(n_ratings, users, items, random))
+    rows = CSR(indptr, np.empty(n_ratings, np.uint32), np.empty(n_ratings, np.float32))
     times = np.empty(n_ratings, np.int64)
     rated = np.zeros(items, bool)
 
     def fill(first: int, last: int) -> None:
-        span = slice(starts[first], starts[last])
+        span = slice(indptr[first], indptr[last])
         rows.indices[span], rows.data[span], times[span] = _rate(
-            np.diff(starts[first : last + 1]), films, np.random.default_rng([seed, 2, first])
+            np.diff(indptr[first : last + 1]), films, np.random.default_rng([seed, 2, first])
         )
         rated[rows.indices[span]] = True
 
-    cuts = np.searchsorted(starts, np.arange(0, n_ratings, RATINGS_PER_CHUNK))
+    cuts = np.searchsorted(indptr, np.arange(0, n_ratings, RATINGS_PER_CHUNK))
     run_all(fill, pairwise(sorted({*cuts.tolist(), users})))
     user_ids = Ids(handles(users, random) if names else np.arange(1, users + 1))
     ratings = Ratings(user_ids, films.ids, rows, (1.0, 5.0), times)
@@ -174,17 +174,17 @@ def _choose(
 ) -> Array:
     """Distinct films for each user, drawn by genre and popularity, in rising order."""
     n_films, entries = len(films.shelved), np.arange(len(owners))
-    shelf_sizes = np.diff(films.shelf_starts)
-    interest = np.exp(0.6 * tastes[:, : len(GENRES)].astype(np.float64)) * shelf_sizes
+    genre_sizes = np.diff(films.genre_indptr)
+    interest = np.exp(0.6 * tastes[:, : len(GENRES)].astype(np.float64)) * genre_sizes
     picks = random.multinomial(counts, interest / interest.sum(axis=1, keepdims=True)).ravel()
 
-    # A user's picks from a shelf are spread over equal slices of its popularity, so they rise.
-    shelf = np.repeat(np.tile(np.arange(len(GENRES)), len(counts)), picks)
+    # A user's picks from a genre are spread over equal slices of its popularity, so they rise.
+    genre = np.repeat(np.tile(np.arange(len(GENRES)), len(counts)), picks)
     slices = entries - np.repeat(indptr_from(picks)[:-1], picks)
     share = (slices + random.random(len(owners))) / np.repeat(picks, picks)
     steepness = np.log(20 + n_films / 100)
     depth = np.expm1(steepness * share) / np.expm1(steepness)
-    places = films.shelf_starts[shelf] + (depth * shelf_sizes[shelf]).astype(np.int64)
+    places = films.genre_indptr[genre] + (depth * genre_sizes[genre]).astype(np.int64)
 
     # A pick that is taken moves on to the next free place. Offsets keep the users apart.
     nth = entries - np.repeat(indptr_from(counts)[:-1], counts)

@@ -14,7 +14,7 @@ from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.nonnegative import solve_nonnegative
 
-# Even a penalty of 0 keeps this much, about what float32 resolves, so that every row is solvable.
+# The least penalty, about float32's resolution. It keeps every row solvable when λ is 0.
 SMALLEST_PENALTY = 1e-6
 
 

@@ -10,7 +10,7 @@ from foretaste.data.attributes import Attributes
 from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.scorer import Revision
-from foretaste.fitted.stored import Stored
+from foretaste.fitted.stored import Storable
 from foretaste.fitted.top import blocks, top_by_matrix
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
@@ -60,7 +60,7 @@ class People(NamedTuple):
         return People(self.history.take(people), self.rows[people], preferences)
 
 
-class FittedRanker(Stored, ABC):
+class FittedRanker(Storable, ABC):
     """Only `scores` is required. The other methods are there to be made faster or richer.
 
     A person's score for an item must not depend on who or what else is asked about.

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from foretaste.data.ids import Vocabulary
+from foretaste.data.ids import FEW_ROWS, Vocabulary
 from foretaste.kernels.jit import Array
 
-SHORT = 50  # up to here, Polars takes a list sooner than an array
 _RECURRING = "rank", "basis"  # columns that are the same in most short results
 
 
@@ -37,7 +36,7 @@ def to_frame(table: Columns) -> pl.DataFrame:
 def _series(name: str, column: Array | Picks | pl.Series) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
-    is_short = 0 < len(column.rows if isinstance(column, Picks) else column) <= SHORT
+    is_short = 0 < len(column.rows if isinstance(column, Picks) else column) <= FEW_ROWS
     if is_short and (values := column.tolist())[0] is not None:
         return _constant(name, tuple(values)) if name in _RECURRING else pl.Series(name, values)
     if isinstance(column, Picks):

@@ -11,7 +11,7 @@ from foretaste.data.training import ITEMS, SIDE_NAMES, USERS, BySide, TrainingDa
 from foretaste.errors import ForetasteError
 from foretaste.fitted.likelihood import Likelihood
 from foretaste.fitted.sql import Sql
-from foretaste.fitted.stored import Stored
+from foretaste.fitted.stored import Storable
 from foretaste.fitted.top import top_by_matrix
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
@@ -61,7 +61,7 @@ class Factorization(Protocol):
     def score(self, users: Array, items: Array) -> Array: ...
 
 
-class Scorer(Stored, ABC):
+class Scorer(Storable, ABC):
     """Only `score` is required. Rows are int32, and −1 is an id that the model has not seen."""
 
     is_quick: ClassVar[bool] = False  # whether a pair takes well under a microsecond

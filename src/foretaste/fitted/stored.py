@@ -8,10 +8,10 @@ from foretaste.errors import ForetasteError
 from foretaste.fitted.archive import Archive, Damaged
 
 # A file can only name a class that the program has defined itself. Nothing is imported for it.
-_CLASSES: dict[str, type["Stored"]] = {}
+_CLASSES: dict[str, type["Storable"]] = {}
 
 
-class Stored:
+class Storable:
     def __init_subclass__(cls) -> None:
         if not cls.__module__.startswith("foretaste."):
             _CLASSES[cls.__qualname__] = cls

@@ -11,9 +11,9 @@ from foretaste.kernels.threads import over_spans
 def sums_by_cluster(
     rows: CSR, weights: Array | None, clusters: Array, n_clusters: int, offsets: Array
 ) -> Array:
-    """Three weighted sums for each row and each cluster of its partners.
+    """Three weighted sums for each row and each cluster of its columns.
 
-    They are those of 1, of the values and of the partners' offsets. `clusters` is uint32.
+    They are those of 1, of the values and of the columns' offsets. `clusters` is uint32.
     """
     out = np.zeros((rows.n_rows, n_clusters, 3))
     weights = np.empty(0, np.float32) if weights is None else weights
@@ -25,11 +25,11 @@ def sums_by_cluster(
 def _sums(
     first: int, last: int, rows: CSR, weights: Array, clusters: Array, offsets: Array, out: Array
 ) -> None:
-    starts, partners, values = rows
+    indptr, indices, values = rows
     for row in range(unsigned(first), unsigned(last)):
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)])):
-            partner, weight = partners[entry], np.float64(weights[entry]) if len(weights) else 1.0
-            cluster = clusters[partner]
+        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + unsigned(1)])):
+            index, weight = indices[entry], np.float64(weights[entry]) if len(weights) else 1.0
+            cluster = clusters[index]
             out[row, cluster, 0] += weight
             out[row, cluster, 1] += weight * values[entry]
-            out[row, cluster, 2] += weight * offsets[partner]
+            out[row, cluster, 2] += weight * offsets[index]

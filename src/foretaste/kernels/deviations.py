@@ -71,8 +71,8 @@ def all_mean_deviations(deviations: Deviations, histories: CSR) -> Array:
 
 
 def _work(deviations: Deviations, items: Array) -> Array:
-    starts, by_user = deviations.by_item.indptr, deviations.by_user
-    raters = (starts[items + 1] - starts[items]) * (deviations.slots[items] < 0)
+    indptr, by_user = deviations.by_item.indptr, deviations.by_user
+    raters = (indptr[items + 1] - indptr[items]) * (deviations.slots[items] < 0)
     return raters * (3 * len(by_user.data) / by_user.n_rows) + 100
 
 
@@ -85,13 +85,13 @@ def _blank_row(deviations: Deviations) -> _Row:
 @helper
 def _compute(deviations: Deviations, item: int, row: _Row) -> int:
     """Fill a blank row. Returns how many items, listed in `row.touched`, have a deviation."""
-    (starts, items, ratings), by_item = deviations.by_user, deviations.by_item
+    (indptr, items, ratings), by_item = deviations.by_user, deviations.by_item
     values, sums, touched = row
     n, is_weighted = 0, len(deviations.user_weights) > 0
     for own in range(by_item.indptr[item], by_item.indptr[item + 1]):
         user, rating = by_item.indices[own], np.float64(by_item.data[own])
         own_weight = np.float64(deviations.item_weights[own]) if is_weighted else 1.0
-        for entry in range(unsigned(starts[user]), unsigned(starts[user + 1])):
+        for entry in range(unsigned(indptr[user]), unsigned(indptr[user + 1])):
             other = items[entry]
             weight = own_weight * deviations.user_weights[entry] if is_weighted else 1.0
             touched[unsigned(n)] = other
@@ -132,14 +132,14 @@ def _pair_means(
     askers: CSR,
     out: Array,
 ) -> None:
-    row, (starts, items, weights) = _blank_row(deviations), histories
+    row, (indptr, items, weights) = _blank_row(deviations), histories
     for target in range(first, last):
         slot = deviations.slots[targets[target]]
         n = _compute(deviations, targets[target], row) if slot < 0 else 0
         values = row.values if slot < 0 else deviations.stored[slot]
         for pair in range(askers.indptr[target], askers.indptr[target + 1]):
             user, summed, count = askers.indices[pair], 0.0, 0.0
-            for entry in range(unsigned(starts[user]), unsigned(starts[user + 1])):
+            for entry in range(unsigned(indptr[user]), unsigned(indptr[user + 1])):
                 value, weight = np.float64(values[items[entry]]), np.float64(weights[entry])
                 if value == value:
                     summed += weight * value

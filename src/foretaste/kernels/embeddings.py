@@ -82,7 +82,7 @@ def squared_errors(
 
 def penalty(embeddings: Embeddings, ridge: Ridge) -> float:
     """Σ ridge_γ ‖γ‖² + ridge_β β², summed in an order that the threads don't change."""
-    spans = fixed_spans(len(embeddings.bias), 1_000_000 // embeddings.factors.shape[1])
+    spans = fixed_spans(len(embeddings.bias), 1_000_000 // max(embeddings.factors.shape[1], 1))
     return sum(over_spans(_penalty, spans, *embeddings, *ridge))
 
 
@@ -113,7 +113,7 @@ def score(user: int, item: int, formula: tuple) -> float:
 
 @kernel
 def score_pair(user: int, item: int, formula: tuple) -> float:
-    """A plain tuple reaches a kernel sooner than a named one."""
+    """Numba dispatches on a plain tuple faster than on a named one."""
     return score(user, item, formula)
 
 

@@ -73,19 +73,19 @@ def _normal_equations(
     rows: CSR, roots: Array, row: int, other: Embeddings, width: Width, scratch: Scratch
 ) -> tuple[float, float, float]:
     """Fill X'X, X't and X'1. Returns 1'1, 1't and t't."""
-    starts, partners, values = rows
+    indptr, indices, values = rows
     gram, block, size = scratch.gram, scratch.block, len(width) * LANES
     for at in range(0, size * size, LANES):
         store(gram, at, splat(0))
     products = sums = load_row(gram, 0, width)
     count = summed = squares = 0.0
-    for first in range(starts[row], starts[row + 1], BLOCK):
-        n = min(BLOCK, starts[row + 1] - first)
+    for first in range(indptr[row], indptr[row + 1], BLOCK):
+        n = min(BLOCK, indptr[row + 1] - first)
         for place in range(n):
             entry = unsigned(first + place)
-            partner, root = partners[entry], roots[entry] if len(roots) else f32(1)
-            vector = root * load_row(other.factors, partner, width)
-            target = root * (values[entry] - other.bias[partner])
+            index, root = indices[entry], roots[entry] if len(roots) else f32(1)
+            vector = root * load_row(other.factors, index, width)
+            target = root * (values[entry] - other.bias[index])
             store_row(block, place, vector)
             products, sums = products + target * vector, sums + root * vector
             count += root * root

@@ -1,4 +1,7 @@
-"""The SVD of who rated what, whatever the ratings were."""
+"""The SVD of who rated what, whatever the ratings were.
+
+Halko, Martinsson and Tropp, "Finding structure with randomness" (2011), algorithm 4.4.
+"""
 
 import numpy as np
 
@@ -13,7 +16,7 @@ EXTRA_RANK, ITERATIONS = 16, 4
 
 
 def damping(counts: Array, power: float) -> Array:
-    """Scaling by count^−power keeps the busiest users and items from owning the SVD."""
+    """Scaling by count^−power keeps the busiest users and items from dominating the SVD."""
     return (np.maximum(counts, 1) ** -power).astype(f32)[:, None]
 
 

@@ -2,7 +2,8 @@
 
 The scan reads a copy of the items' factors that is rounded to bytes, and so stays in the cache.
 An item gets its exact score only if that rough one, plus the most that rounding can have cost,
-beats the worst of the n so far. A user is done once no later item is long enough to do that.
+beats the worst of the n so far. A user is done once no later item is long enough to do that:
+the Cauchy–Schwarz pruning of Teflioudi, Gemulla and Mykytiuk, "LEMP" (2015).
 """
 
 from collections.abc import Callable
@@ -36,7 +37,7 @@ class InnerProductIndex(NamedTuple):
 
     items: Array
     factors: Array  # int8 (chunks, factors, LANES)
-    units: Array  # what 1 stands for, in each factor
+    units: Array  # the quantisation step of each factor
     bias: Array  # rounded up, and minus infinity in the padding
     ceilings: Array  # (chunks, 2): the greatest bias and the greatest length from each chunk on
 

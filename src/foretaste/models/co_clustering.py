@@ -143,8 +143,8 @@ class _ClusterFit:
             self.clusters[side][rows] = np.arange(len(rows)) * self.sizes[side] // len(rows)
 
     def sums(self, side: int) -> Array:
-        partners = self.clusters[1 - side], self.sizes[1 - side], self.means[1 - side]
-        return sums_by_cluster(self.rows[side], self.weights[side], *partners)
+        others = self.clusters[1 - side], self.sizes[1 - side], self.means[1 - side]
+        return sums_by_cluster(self.rows[side], self.weights[side], *others)
 
     def effects(self, side: int, sums: Array) -> Array:
         """C(g,h) − C(g) − C(h), with a row for each of the side's clusters; 0 where none rated."""

@@ -18,7 +18,7 @@ from foretaste.server.served import Served
 
 ANSWERS: dict[Callable[..., answers.Reply], type] = {
     answers.predict: replies.Predictions,
-    answers.distribution: replies.Distribution,
+    answers.distribution: replies.Chances,
     answers.recommend: replies.Recommendations,
     answers.explain: replies.Explanation,
     answers.similar: replies.SimilarItems,

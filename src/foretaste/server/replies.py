@@ -39,7 +39,7 @@ class Chance(Item):
     probability: float
 
 
-class Term(TypedDict):
+class ExplanationRow(TypedDict):
     term: Literal[
         "mean", "user_bias", "item_bias", "cluster", "rating", "prior", "remainder", "clipping"
     ]
@@ -64,7 +64,7 @@ class Predictions(TypedDict):
     predictions: list[Prediction]
 
 
-class Distribution(TypedDict):
+class Chances(TypedDict):
     """For each pair in turn, a row for each level of the scale."""
 
     distribution: list[Chance]
@@ -80,7 +80,7 @@ class Recommendations(TypedDict):
 class Explanation(TypedDict):
     """The contributions sum to the prediction."""
 
-    explanation: list[Term]
+    explanation: list[ExplanationRow]
     unknown_items: NotRequired[list[str]]
 
 

@@ -32,7 +32,7 @@ def from_vectors(
         bias, biased = np.zeros(len(factors)), given_bias is not None
         if given_bias is not None:
             bias = _in_rows(f"{name}_bias", given_bias, ids[-1], 1)
-        # Later rows are expected to be about as large as these.
+        # The penalty for rows that are solved later matches the size of the given ones.
         prior = RidgePrior(_penalty(noise, factors), _penalty(noise, bias) if biased else None)
         sides.append(Side.from_rows(factors, bias, prior, 0 if biased else factors.mean(axis=0)))
     users, items = sides

@@ -137,9 +137,7 @@ class FactorFit:
 
     def _bias_penalty(self, side: int) -> float:
         bias = self.embeddings[side].bias
-        return (
-            float((self.ridges[side].bias * bias * bias).sum(dtype=float)) if self.biased else 0.0
-        )
+        return penalty(Embeddings(np.empty((len(bias), 0), f32), bias), self.ridges[side])
 
     def _settled(self) -> bool:
         enough = len(self.losses) >= SEARCH_ITERATIONS

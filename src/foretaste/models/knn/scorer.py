@@ -18,7 +18,6 @@ from foretaste.fitted.factor_scorer import FactorScorer
 from foretaste.fitted.scorer import ITEMS, USERS, Revision, Scorer, Term
 from foretaste.fitted.sql import Sql
 from foretaste.fitted.top import blocks, open_items
-from foretaste.kernels import similarity as measures
 from foretaste.kernels.csr import CSR, transpose
 from foretaste.kernels.heap import best_of
 from foretaste.kernels.jit import Array, f32
@@ -28,16 +27,23 @@ from foretaste.kernels.neighbours import (
     chosen_neighbours,
     weighted_votes,
 )
-from foretaste.kernels.similarity import SimilarityInputs, similarity_rows
+from foretaste.kernels.similarity import (
+    COSINE,
+    MSD,
+    PEARSON,
+    PRODUCT,
+    SimilarityInputs,
+    similarity_rows,
+)
 from foretaste.kernels.vote_bounds import vote_bounds
 from foretaste.models.knn.sql import knn_sql
 from foretaste.progress import track
 
 MEASURES = {
-    "pearson": measures.PRODUCT,
-    "pearson-overlap": measures.PEARSON,
-    "cosine": measures.COSINE,
-    "msd": measures.MSD,
+    "pearson": PRODUCT,
+    "pearson-overlap": PEARSON,
+    "cosine": COSINE,
+    "msd": MSD,
 }
 NOTHING_STORED = Stored(np.empty(0, np.int32), np.empty((0, 0), f32))
 # Measures over common raters give 1 to a pair with one or two. Lists of similar items shrink them.
@@ -48,13 +54,13 @@ FEWEST_TO_PRUNE = 16  # users; for fewer, laying out the similarities costs more
 
 class Rules(NamedTuple):
     side: int
-    k: int = 40
-    similarity: str = "pearson"
-    centering: str = "none"
-    negatives: str = "drop"
-    shrinkage: float = 0
-    min_overlap: int = 1
-    memory: int = 0
+    k: int
+    similarity: str
+    centering: str
+    negatives: str
+    shrinkage: float
+    min_overlap: int
+    memory: int
 
 
 class Centres(NamedTuple):
@@ -82,8 +88,8 @@ class KNNScorer(Scorer):
         if rules.side == USERS:
             votes = transpose(votes, ratings.n_items)
         measure = MEASURES[rules.similarity]
-        if measure == measures.PEARSON and rules.centering == "baseline":
-            measure = measures.COSINE  # residuals are not centred again
+        if measure == PEARSON and rules.centering == "baseline":
+            measure = COSINE  # residuals are not centred again
         inputs = oriented(compared, ratings.n_items, rules.side)._replace(
             measure=measure, shrinkage=float(rules.shrinkage), min_overlap=int(rules.min_overlap)
         )
