@@ -307,6 +307,7 @@ def test_every_empty_source_says_that_it_has_no_rows(saved, reader):
         header + b"\n" * 200,
         b"# none\n",
         b"[]",
+        b"[[], []]",
         gzip.compress(b""),
         parquet,
     ):

@@ -66,7 +66,7 @@ class Body:
     def _is_regular(self) -> bool:
         """Whether Polars can take the bytes as they are."""
         data, start = self.file.data, self.file.data[: 2**16]
-        if self.file.encoding or re.search(rb"\r[^\n]|^ ", start):
+        if self.file.encoding or start.startswith(b" ") or re.search(rb"\r[^\n]", start):
             return False
         odd = [b"\n#", b"\n%", *[b"\t", b"  ", b"\n ", b" \n", b" \r"] * (self.separator == " ")]
         # A search for one byte is many times quicker than one for two.

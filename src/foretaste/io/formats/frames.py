@@ -13,7 +13,7 @@ import polars as pl
 from foretaste.errors import ForetasteError, Setting, quoted
 from foretaste.io.columns.roles import is_column_name
 from foretaste.io.options import ReadOptions
-from foretaste.io.table import Column, RawTable, column_titles
+from foretaste.io.table import Column, NoRowsError, RawTable, column_titles
 
 
 def is_dask_frame(source: Any) -> bool:
@@ -110,6 +110,8 @@ def _text(value: Any) -> str | None:
 
 
 def _table(name: str, names: Sequence[Any] | None, series: list[pl.Series], unit: str) -> RawTable:
+    if not series:
+        raise NoRowsError(f"{name} is empty.")
     if len({len(column) for column in series}) > 1:
         raise ForetasteError(f"The columns of {name} differ in length.")
     header = None if names is None else [str(name).strip() for name in names]
