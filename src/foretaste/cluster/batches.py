@@ -14,9 +14,9 @@ from foretaste.cluster.blocks import read_ratings, take_rows
 from foretaste.cluster.parts import find_parts
 from foretaste.cluster.workers import Workers
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS, USERS
 from foretaste.errors import ForetasteError, Setting
 from foretaste.fitted.results import Picks, to_frame
-from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.io.formats.tables import SourcePart
 from foretaste.io.reading import read_pairs
 from foretaste.io.table import NoRowsError

@@ -6,10 +6,9 @@ from typing import Any
 from foretaste.cluster.blocks import SpreadRatings, read_ratings
 from foretaste.cluster.training import ClusterTraining
 from foretaste.data.interactions import sampling_step
-from foretaste.data.training import Counts, TrainingData
+from foretaste.data.training import ITEMS, Counts, TrainingData
 from foretaste.errors import ForetasteError
 from foretaste.fitted.predictor import HighRating
-from foretaste.fitted.scorer import ITEMS
 from foretaste.models.base import Model, checked_ranker
 from foretaste.models.bias import Bias
 from foretaste.models.factors.model import LatentFactors

@@ -7,7 +7,7 @@ from distributed import Future
 
 from foretaste.cluster.blocks import BlockedRows, SpreadRatings, transposed
 from foretaste.cluster.workers import Workers
-from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.data.training import ITEMS, USERS
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings, Ridge, squared_errors
 from foretaste.kernels.jit import Array

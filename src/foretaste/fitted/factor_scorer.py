@@ -13,11 +13,11 @@ from typing import Self
 import numpy as np
 
 from foretaste.data.interactions import Interactions
-from foretaste.data.training import TrainingData
+from foretaste.data.training import ITEMS, USERS, TrainingData
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.correlation import shrunk
 from foretaste.fitted.priors import Prior
-from foretaste.fitted.scorer import ITEMS, USERS, Revision, Scorer, Term
+from foretaste.fitted.scorer import Revision, Scorer, Term
 from foretaste.fitted.sql import Sql, vector_columns
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings, Formula, score_pair, score_pairs

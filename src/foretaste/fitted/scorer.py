@@ -16,8 +16,6 @@ from foretaste.fitted.top import top_by_matrix
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
 
-__all__ = ["ITEMS", "USERS", "Factorization", "Revision", "Scorer", "Term"]
-
 NOWHERE = np.empty(0, np.int64)
 MOST_EXPORTED_PAIRS = 20_000_000
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from foretaste.checks import check_choice, check_number, check_whole, is_auto
-from foretaste.data.training import TrainingData
+from foretaste.data.training import ITEMS, USERS, TrainingData
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.priors import Penalty, RidgePrior
-from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.biases import bias_terms, move_biases, recentre
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model

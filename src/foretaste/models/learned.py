@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from foretaste.data.training import ITEMS, USERS
 from foretaste.errors import ForetasteError
-from foretaste.fitted.scorer import ITEMS, USERS, Factorization
+from foretaste.fitted.scorer import Factorization
 from foretaste.kernels.jit import Array
 from foretaste.recommender import Recommender
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foretaste.data.interactions import Interactions
-from foretaste.fitted.scorer import ITEMS, USERS
+from foretaste.data.training import ITEMS, USERS
 from foretaste.kernels.conjugate import improve_rows
 from foretaste.kernels.csr import CSR, count_keys, total_weights, transpose
 from foretaste.kernels.embeddings import Embeddings, Ridge, penalty, squared_errors

@@ -8,9 +8,10 @@ import polars as pl
 
 from foretaste.data.ids import UNKNOWN, plain_id
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS, USERS
 from foretaste.fitted.likelihood import Likelihood
 from foretaste.fitted.predictor import expected
-from foretaste.fitted.scorer import ITEMS, USERS, Term
+from foretaste.fitted.scorer import Term
 from foretaste.fitted.state import Audience, Fitted
 from foretaste.kernels.jit import Array, f32
 from foretaste.queries.predict import warn_of_unknown

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from foretaste.fitted.scorer import ITEMS
+from foretaste.data.training import ITEMS
 from foretaste.fitted.state import Fitted
 from foretaste.queries.search import title_index, title_keys
 

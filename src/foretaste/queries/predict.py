@@ -7,12 +7,12 @@ import numpy as np
 
 from foretaste.checks import check_share, is_number, refuse
 from foretaste.data.ids import UNKNOWN, Vocabulary, plain_id
-from foretaste.data.training import USERS
+from foretaste.data.training import ITEMS, USERS
 from foretaste.errors import ForetasteError, ForetasteWarning
 from foretaste.fitted.likelihood import Likelihood
 from foretaste.fitted.predictor import expected
 from foretaste.fitted.results import Columns, Picks
-from foretaste.fitted.scorer import ITEMS, Scorer
+from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Fitted
 from foretaste.io.columns.times import to_seconds
 from foretaste.kernels.answers import basis_codes

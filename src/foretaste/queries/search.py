@@ -8,9 +8,9 @@ import polars as pl
 
 from foretaste.checks import check_whole
 from foretaste.data.ids import UNKNOWN
+from foretaste.data.training import ITEMS
 from foretaste.errors import ForetasteError
 from foretaste.fitted.results import Columns, Picks
-from foretaste.fitted.scorer import ITEMS
 from foretaste.fitted.state import Fitted
 from foretaste.kernels.jit import Array
 

@@ -9,10 +9,11 @@ import polars as pl
 
 from foretaste.checks import check_whole, is_auto
 from foretaste.data.interactions import sampling_step
+from foretaste.data.training import ITEMS
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.correlation import shrunk
 from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
-from foretaste.fitted.scorer import ITEMS, Revision
+from foretaste.fitted.scorer import Revision
 from foretaste.fitted.sql import vector_columns
 from foretaste.kernels.csr import CSR, transpose
 from foretaste.kernels.embeddings import Embeddings, Formula, score_pairs

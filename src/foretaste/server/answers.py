@@ -7,8 +7,8 @@ import numpy as np
 from fastapi import Depends, Request
 
 from foretaste.data.ids import UNKNOWN
+from foretaste.data.training import ITEMS, USERS
 from foretaste.errors import ForetasteError
-from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.fitted.state import Audience
 from foretaste.io.columns.times import to_seconds
 from foretaste.queries.explain import explanation

@@ -18,8 +18,8 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from foretaste.data.training import ITEMS
 from foretaste.errors import ForetasteError
-from foretaste.fitted.scorer import ITEMS
 from foretaste.recommender import Recommender
 from foretaste.server.questions import MOST_BYTES, Predict, Question, Recommend
 

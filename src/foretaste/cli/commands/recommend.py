@@ -115,8 +115,8 @@ def trimmed(table: "pl.DataFrame") -> "pl.DataFrame":
 
 def _warn_of_unknown(model: "Model", users: list[str]) -> None:
     from foretaste.data.ids import UNKNOWN
+    from foretaste.data.training import USERS
     from foretaste.errors import listed
-    from foretaste.fitted.scorer import USERS
 
     if unknown := [user for user in users if model.fitted.ids[USERS].row(user) == UNKNOWN]:
         terminal.warn(

@@ -41,7 +41,7 @@ def item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
 
 def known_item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
     from foretaste.data.ids import UNKNOWN
-    from foretaste.fitted.scorer import ITEMS
+    from foretaste.data.training import ITEMS
 
     item = item_named(model, text, partial=partial)
     if model.fitted.ids[ITEMS].row(item) != UNKNOWN:
@@ -67,7 +67,7 @@ def items_listed(model: "Model", path: str | None, encoding: str | None) -> "pl.
     import polars as pl
 
     from foretaste.data.ids import UNKNOWN
-    from foretaste.fitted.scorer import ITEMS
+    from foretaste.data.training import ITEMS
     from foretaste.io.reading import read_ids
     from foretaste.io.table import NoRowsError
     from foretaste.queries.search import find_items
@@ -121,7 +121,7 @@ def newcomer(model: "Model", rated: list[str], had: Sequence[str] = ()) -> "Newc
 
 def _exported(model: "Model", path: str) -> dict[str, float | None]:
     """The ratings in one person's export. Says how many of its titles the model lacks."""
-    from foretaste.fitted.scorer import ITEMS
+    from foretaste.data.training import ITEMS
     from foretaste.io.exports import read_export, rescaled
     from foretaste.queries.matching import match_titles
 
@@ -163,7 +163,7 @@ def user_and_item(words: list[str], rated: list[str]) -> tuple[str | None, str]:
 
 
 def _label(model: "Model", item: Any) -> str | None:
-    from foretaste.fitted.scorer import ITEMS
+    from foretaste.data.training import ITEMS
 
     labels = model.fitted.labels[ITEMS]
     return None if labels is None else labels.for_ids([item])[0]

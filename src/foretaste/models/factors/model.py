@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from foretaste.checks import check_choice, check_number, check_seed, check_whole, is_auto
-from foretaste.data.training import SIDE_NAMES, TrainingData
+from foretaste.data.training import ITEMS, SIDE_NAMES, TrainingData
 from foretaste.errors import ForetasteError
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.predictor import Predictor
 from foretaste.fitted.priors import NonnegativePrior, Penalty, RidgePrior
-from foretaste.fitted.scorer import ITEMS
 from foretaste.fitted.state import Fitted
 from foretaste.kernels.simd import padded
 from foretaste.memory import check_memory

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from foretaste.data.training import ITEMS, USERS
 from foretaste.fitted.priors import NonnegativePrior, RidgePrior
-from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.biases import recentre
 from foretaste.kernels.embeddings import Embeddings, Ridge, penalty
 from foretaste.kernels.jit import f32

@@ -7,11 +7,10 @@ import numpy as np
 
 from foretaste.checks import check_whole
 from foretaste.data.interactions import Interactions
-from foretaste.data.training import TrainingData
+from foretaste.data.training import ITEMS, USERS, TrainingData
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.priors import Prior, RidgePrior
-from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import Embeddings
 from foretaste.kernels.jit import Array, f32

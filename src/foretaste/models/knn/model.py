@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from foretaste.checks import check_choice, check_number, check_whole
-from foretaste.data.training import TrainingData
+from foretaste.data.training import ITEMS, USERS, TrainingData
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.factor_scorer import FactorScorer
 from foretaste.fitted.priors import RidgePrior
-from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.memory import check_memory
 from foretaste.models.base import Model
 from foretaste.models.bias import Bias

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS, USERS
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.correlation import (
     means_of,
@@ -15,7 +16,7 @@ from foretaste.fitted.correlation import (
     unit_length,
 )
 from foretaste.fitted.factor_scorer import FactorScorer
-from foretaste.fitted.scorer import ITEMS, USERS, Revision, Scorer, Term
+from foretaste.fitted.scorer import Revision, Scorer, Term
 from foretaste.fitted.sql import Sql
 from foretaste.fitted.top import blocks, open_items
 from foretaste.kernels.csr import CSR, transpose
