@@ -26,22 +26,30 @@ if TYPE_CHECKING:
     from foretaste.models.mean import Mean
     from foretaste.models.slope_one import SlopeOne
     from foretaste.rankers.base import Ranker
+    from foretaste.rankers.blend import Blend
+    from foretaste.rankers.ease import EASE
+    from foretaste.rankers.implicit_als import ImplicitALS
+    from foretaste.rankers.popular import Popular
     from foretaste.rankers.pure_svd import PureSVD
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "EASE",
     "BayesianFactors",
     "Bias",
+    "Blend",
     "CoClustering",
     "Events",
     "FittedRanker",
     "ForetasteError",
     "ForetasteWarning",
+    "ImplicitALS",
     "ItemKNN",
     "LatentFactors",
     "Mean",
     "Model",
+    "Popular",
     "PureSVD",
     "Ranker",
     "Ratings",
@@ -63,15 +71,19 @@ __all__ = [
 _HOMES = {
     "BayesianFactors": "models.bayes",
     "Bias": "models.bias",
+    "Blend": "rankers.blend",
     "CoClustering": "models.co_clustering",
+    "EASE": "rankers.ease",
     "Events": "data.events",
     "FittedRanker": "fitted.ranking",
     "ForetasteError": "errors",
     "ForetasteWarning": "errors",
+    "ImplicitALS": "rankers.implicit_als",
     "ItemKNN": "models.knn.model",
     "LatentFactors": "models.factors.model",
     "Mean": "models.mean",
     "Model": "models.base",
+    "Popular": "rankers.popular",
     "PureSVD": "rankers.pure_svd",
     "Ranker": "rankers.base",
     "Ratings": "data.ratings",

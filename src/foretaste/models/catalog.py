@@ -21,9 +21,13 @@ MODELS = {
     "bayes": "models.bayes.BayesianFactors",
 }
 RANKERS = {
+    "popular": "rankers.popular.Popular",
     "pure-svd": "rankers.pure_svd.PureSVD",
+    "implicit-als": "rankers.implicit_als.ImplicitALS",
+    "ease": "rankers.ease.EASE",
+    "blend": "rankers.blend.Blend",
 }
-DEFAULT_RANKER = "pure-svd"
+DEFAULT_RANKER = "blend"
 EVERY = MODELS | RANKERS
 PLUGINS = "foretaste.models"  # the group of entry points under which packages offer their own
 

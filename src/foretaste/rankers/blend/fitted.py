@@ -1,0 +1,133 @@
+"""A fitted blend: its scores, lists and reasons."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foretaste.data.interactions import Interactions
+from foretaste.fitted.archive import Archive
+from foretaste.fitted.ranking import FittedRanker, People, RankerData
+from foretaste.fitted.scorer import ITEMS, Revision
+from foretaste.kernels.csr import CSR
+from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.signals import concave
+from foretaste.rankers.blend.cold import with_cold_items
+from foretaste.rankers.blend.content import Content
+from foretaste.rankers.blend.storage import anonymous, store_blend, without_gone_items
+from foretaste.rankers.blend.tables import Reading, Tables
+from foretaste.rankers.blend.weights import Weights
+from foretaste.rankers.catalogue import fill_up
+
+LEAST_LOGIT = -60.0  # an item with no column scores below this, by its count
+
+
+@dataclass(frozen=True, eq=False)
+class FittedBlend(FittedRanker):
+    """A score is the chance that the item is the next new one that the person has."""
+
+    parts: Tables
+    weights: Weights
+    content: Content | None
+    hits: int  # the held-out entries that the weights were learned from
+    data: RankerData
+
+    def scores(self, people: People) -> Array:
+        reading, catalogue = self._reading(people.history), self.parts.catalogue
+        out = np.empty(people.history.shape)
+
+        def fill(first: int, last: int) -> None:
+            chances = _chances(reading.logits(first, last))
+            out[first:last] = catalogue.by_item(chances, self._floors)
+
+        catalogue.in_blocks(fill, len(out), reading.work_each)
+        return out
+
+    def score(self, people: People, persons: Array, items: Array) -> Array:
+        reading, catalogue = self._reading(people.history), self.parts.catalogue
+        columns, logits = catalogue.column_of[items], np.empty(len(items), f32)
+
+        def fill(first: int, last: int) -> None:
+            span = slice(*np.searchsorted(persons, [first, last]))
+            if span.stop > span.start:
+                logits[span] = reading.logits(first, last)[persons[span] - first, columns[span]]
+
+        catalogue.in_blocks(fill, len(people.rows), reading.work_each)
+        return np.where(columns >= 0, _chances(logits), self._floors[items])
+
+    def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
+        reading, catalogue = self._reading(people.history), self.parts.catalogue
+        items, logits = catalogue.top(reading.logits, reading.work_each, eligible, excluded, n)
+        lists = items, np.where(items < 0, -np.inf, _chances(logits))
+        if len(items) and items[:, -1].min() < 0:
+            spare = self._outside[eligible[self._outside]]
+            fill_up(lists, spare, self._floors[spare], excluded)
+        return lists
+
+    def contributions(self, history: Interactions, items: Array) -> Array:
+        """For one person, by item and by entry: how far the logit falls without the entry."""
+        tables, reading = self.parts, self._reading(history)
+        signals = np.empty((1, len(tables.signals), len(tables.catalogue)), f32)
+        reading.logits(0, 1, signals)
+        columns = tables.catalogue.column_of[items]
+        is_cold = (columns >= tables.n_warm)[:, None]
+        linear, curved = np.where(is_cold[..., None], *np.split(reading.weights, 2, 2)[::-1]).T
+        terms = {name: tables.terms(name, reading.columns, columns) for name in tables.personal}
+        falls = np.zeros((len(items), len(history)), f32)
+        for step, (table, profile, *_) in enumerate(tables.signals):
+            if profile in tables.profile_names:
+                weights = reading.profiles[tables.profile_names.index(profile)]
+                share, whole = terms[table] * (weights / reading.peaks[0, step]), signals[0, step]
+                whole = whole[columns, None]
+                falls += linear[step, :, None] * share
+                falls += curved[step, :, None] * (concave(whole) - concave(whole - share))
+        return falls
+
+    def revised(self, revision: Revision, data: RankerData) -> "FittedBlend | None":
+        """Histories are read afresh for each list, so only the items' side can change."""
+        tables, sources = self.parts, revision.sources[ITEMS]
+        is_redescribed = data.item_attributes is not self.data.item_attributes
+        if is_redescribed and self.content is None and len(data.interactions):
+            return None
+        if not revision.keeps_rows(ITEMS, tables.catalogue.n_items):
+            tables = replace(tables, catalogue=tables.catalogue.renumbered(sources))
+            tables = without_gone_items(tables) if revision.forgets else tables
+        if is_redescribed and self.content is not None and data.item_table is not None:
+            tables = with_cold_items(tables, self.content, data.item_table)[0]
+        return replace(self, parts=tables, data=data)
+
+    def store(self, archive: Archive) -> None:
+        tables = self.parts
+        if not archive.with_ratings and len(self.data.interactions):
+            tables = anonymous(tables, self.data.interactions)
+        store_blend(archive, tables, self.weights, self.content, self.hits)
+
+    def facts(self) -> dict[str, Any]:
+        """A signal's weight is how far it lifts its best item's logit, at the typical length."""
+        lifts = self.weights.values[0] @ [1, *concave(np.ones(1))]
+        named = zip(self.parts.signals, lifts.round(2).tolist(), strict=True)
+        return {"held-out entries": self.hits} | {f"weight of {s.name}": w for s, w in named}
+
+    def _reading(self, history: Interactions) -> Reading:
+        weights = self._by_length.take(history.counts, axis=0, mode="clip")
+        return self.parts.reading(history, self.data.item_counts, weights)
+
+    @cached_property
+    def _by_length(self) -> Array:
+        return self.weights.by_length(self.parts.signals)
+
+    @cached_property
+    def _floors(self) -> Array:
+        counts = self.data.item_counts
+        return np.exp(LEAST_LOGIT) * (counts + 1) / (counts.max(initial=0) + 2)
+
+    @cached_property
+    def _outside(self) -> Array:
+        """The items with no column, best first."""
+        items = np.flatnonzero(self.parts.catalogue.column_of < 0)
+        return items[np.argsort(-self._floors[items], kind="stable")]
+
+
+def _chances(logits: Array) -> Array:
+    return np.exp(logits.astype(np.float64).clip(LEAST_LOGIT, -LEAST_LOGIT))

@@ -1,0 +1,80 @@
+"""A slice of the training data that stands in for what people will have next."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foretaste.data.interactions import Interactions
+from foretaste.kernels.jit import Array, f32
+
+MOST_EXAMPLES, MOST_EXAMPLES_IN_ORDER = 3000, 6000
+RANDOM_SHARE, LATEST_SHARE = 0.12, 0.1
+FEWEST_RETURNING = 500  # users with entries on both sides of a cut in time
+WANTED_HITS, MOST_LAST = 6000, 5  # with few users, more of each one's last entries are held out
+NEWCOMER_SHARE, MOST_NEWCOMERS, NEWCOMER_EXAMPLES = 0.08, 300, 900
+
+
+class Examples(NamedTuple):
+    histories: Interactions
+    hits: Interactions  # what the person of each row went on to have
+
+
+class Holdout(NamedTuple):
+    rest: Interactions
+    usual: Examples
+    short: Examples
+
+
+def shortest_usual(entries: Interactions) -> int:
+    """Histories shorter than this are too rare in the data to be learned from as they are."""
+    lengths = entries.counts[entries.counts > 0]
+    return int(np.quantile(lengths, 0.05, method="lower")) if len(lengths) else 1
+
+
+def hold_out(entries: Interactions, shortest: int, random: np.random.Generator) -> Holdout:
+    """`order`, if any, is `with_steps`'. Some users are left out whole, to act as newcomers."""
+    users = random.permutation(np.flatnonzero(entries.counts > 1))
+    n_new = min(int(NEWCOMER_SHARE * len(users)), MOST_NEWCOMERS) if shortest > 2 else 0
+    newcomers, users = users[:n_new], users[n_new:]
+    held, is_cut_in_time = _later(entries, len(users), random)
+    n_held = np.diff(np.searchsorted(np.flatnonzero(held), entries.indptr))[users]
+    users = users[(n_held > 0) & (n_held < entries.counts[users])]
+    users = np.sort(users[: MOST_EXAMPLES if entries.order is None else MOST_EXAMPLES_IN_ORDER])
+    hits = entries.where(held).take(users)
+    if not is_cut_in_time:
+        held &= np.repeat(np.isin(np.arange(entries.n_users), users), entries.counts)
+    held |= np.repeat(np.isin(np.arange(entries.n_users), newcomers), entries.counts)
+    rest = entries.where(~held)
+    turns = np.tile(newcomers, min(NEWCOMER_EXAMPLES // max(n_new, 1), 20))
+    short = _beginnings(entries.take(turns), shortest, random)
+    return Holdout(rest, Examples(rest.take(users), hits), short)
+
+
+def _later(entries: Interactions, n_users: int, random: np.random.Generator) -> tuple[Array, bool]:
+    """The latest entries of all if enough users return in them, else of each user, else any."""
+    if entries.times is not None:
+        late = entries.times >= np.quantile(entries.times, 1 - LATEST_SHARE, method="lower")
+        n_late = np.diff(np.searchsorted(np.flatnonzero(late), entries.indptr))
+        if np.count_nonzero((n_late > 0) & (n_late < entries.counts)) >= FEWEST_RETURNING:
+            return late, True
+    if entries.order is None:
+        return random.random(len(entries), f32) < RANDOM_SHARE, False
+    last = np.clip(entries.counts // 4, 1, np.clip(WANTED_HITS // max(n_users, 1), 1, MOST_LAST))
+    return -entries.order < np.repeat(last, entries.counts), False
+
+
+def _beginnings(entries: Interactions, shortest: int, random: np.random.Generator) -> Examples:
+    """A few entries of each history, with others as the hits.
+
+    A newcomer who rates names things from any time. One who clicks is at the start of a sequence.
+    """
+    users = entries.users()
+    given = np.exp(random.uniform(0, np.log(shortest / 2 + 1), entries.n_users)).astype(int)[users]
+    is_sequence = entries.order is not None and entries.ratings is None
+    keys = entries.columns["order"] if is_sequence else random.random(len(entries))
+    places = np.empty(len(entries), np.int64)
+    places[np.lexsort((keys, users))] = np.arange(len(entries)) - entries.indptr[users]
+    if is_sequence:
+        places -= random.integers(np.maximum(entries.counts - shortest, 0) + 1)[users]
+    is_hit = (places >= given) & (places < given + MOST_LAST if is_sequence else True)
+    return Examples(entries.where((places >= 0) & (places < given)), entries.where(is_hit))

@@ -1,0 +1,254 @@
+"""Weighted matrix factorisation of who had what, by alternating least squares.
+
+With Y fixed, a user's x minimises  x'(Y'Y + λI)x + Σ_had w (1 + 1/w − x·y)²  plus a constant,
+where w = c − 1. In coordinates that make Y'Y + λI the identity, that is an ordinary weighted ridge
+regression over the user's own entries, which the rating models' row solvers do.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from foretaste.checks import check_number, check_seed, check_whole, is_auto
+from foretaste.data.interactions import Interactions
+from foretaste.fitted.archive import Archive, require
+from foretaste.fitted.correlation import shrunk
+from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
+from foretaste.fitted.scorer import ITEMS, USERS, Revision
+from foretaste.fitted.sql import vector_columns
+from foretaste.kernels.conjugate import improve_rows
+from foretaste.kernels.csr import CSR, transpose
+from foretaste.kernels.embeddings import Embeddings, Formula, Ridge, score_pairs
+from foretaste.kernels.exact import solve_exactly
+from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.products import chunks, cross, product
+from foretaste.kernels.simd import pad
+from foretaste.kernels.threads import over_spans, single_threaded_blas
+from foretaste.kernels.top import InnerProductIndex, Weighting, build_index, top_items
+from foretaste.progress import track
+from foretaste.rankers.base import Ranker
+from foretaste.rankers.history import strengths
+
+MOST_FACTORS, MOST_ITERATIONS = 1024, 10_000
+STEPS = 2  # steps of conjugate gradients on each row in each iteration
+# "auto" makes α this power of the matrix's emptiness, times the scale, and λ a multiple of 1 + α.
+# They were chosen on cuts of five training sets.
+ALPHA_SCALE, ALPHA_POWER, PENALTY_SCALE = 0.2, 0.7, 10.0
+LEAST_WEIGHT = 1e-3
+POPULARITY_WEIGHT = 1e-6  # popularity decides only where a history says nothing
+
+# Moves one side's rows towards their optimum, given the other side's.
+SideSolver = Callable[[int, Embeddings, Embeddings], None]
+
+
+class Regressions(NamedTuple):
+    """Rows' entries with their targets. Without `weights`, each has the weight `alpha`."""
+
+    rows: CSR
+    weights: Array | None
+    alpha: float
+
+    @classmethod
+    def of(cls, rows: CSR, strength: Array | None, alpha: float) -> "Regressions":
+        if strength is None:
+            return cls(rows.with_data(np.full(len(rows.indices), 1 + 1 / alpha, f32)), None, alpha)
+        weights = np.maximum(f32(alpha) * strength, f32(LEAST_WEIGHT))
+        return cls(rows.with_data(1 + 1 / weights), weights, alpha)
+
+    @property
+    def ridge(self) -> Ridge:
+        each = 1 / self.alpha if self.weights is None else 1
+        return Ridge(np.full(self.rows.n_rows, each, f32), np.empty(0, f32))
+
+    def improve(self, own: Embeddings, other: Embeddings) -> None:
+        improve_rows(self.rows, other, self.ridge, STEPS, own, self.weights)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ImplicitALS(Ranker):
+    """score(u, i) = x(u)·y(i), minimising Σ c (p − x·y)² + λ(‖X‖² + ‖Y‖²) over all pairs.
+
+    p is 1 where the user had the item and 0 elsewhere, and c = 1 + α log₂(1 + weight).
+    Hu, Koren and Volinsky, "Collaborative filtering for implicit feedback datasets" (2008).
+
+    Args:
+        factors: The length of the vectors.
+        iterations: Passes over both sides.
+        regularization: λ, or "auto" for one that grows with α.
+        alpha: α, or "auto" for one that grows as the data gets sparser.
+        seed: For the starting vectors.
+    """
+
+    name = "implicit-als"
+
+    factors: int = 64
+    iterations: int = 10
+    regularization: float | str = "auto"
+    alpha: float | str = "auto"
+    seed: int = 0
+
+    def _check(self) -> None:
+        check_whole("factors", self.factors, 1, MOST_FACTORS)
+        check_whole("iterations", self.iterations, 1, MOST_ITERATIONS)
+        check_number("regularization", self.regularization, positive=True, auto=True)
+        check_number("alpha", self.alpha, positive=True, auto=True)
+        check_seed(self.seed)
+
+    def learn(self, data: RankerData) -> "ItemFactors":
+        entries = data.interactions
+        counts = entries.counts, entries.item_counts
+        alpha, is_weighted = self.alpha_for(counts), entries.weights is not None
+        by_user = entries.csr(strengths(entries))
+        sides = [
+            Regressions.of(rows, rows.data if is_weighted else None, alpha)
+            for rows in (by_user, transpose(by_user, entries.n_items))
+        ]
+        fitted = self.alternate(counts, lambda side, own, other: sides[side].improve(own, other))
+        return replace(fitted, counts=data.item_counts)
+
+    def alpha_for(self, counts: tuple[Array, Array]) -> float:
+        if not is_auto(self.alpha):
+            return float(self.alpha)
+        cells = int(np.count_nonzero(counts[USERS]) * np.count_nonzero(counts[ITEMS]))
+        return float(ALPHA_SCALE * (max(cells, 1) / max(counts[USERS].sum(), 1)) ** ALPHA_POWER)
+
+    @single_threaded_blas()
+    def alternate(self, counts: tuple[Array, Array], solve: SideSolver) -> "ItemFactors":
+        """Both sides are kept in changing coordinates: the true rows are `factors @ to_true`."""
+        alpha = self.alpha_for(counts)
+        usual = PENALTY_SCALE * np.sqrt(1 + alpha)
+        penalty = float(usual if is_auto(self.regularization) else self.regularization)
+        sides = [Embeddings.blank(len(each), self.factors) for each in counts]
+        start = np.random.default_rng(self.seed).random((len(counts[ITEMS]), self.factors), f32)
+        sides[ITEMS].factors[:, : self.factors] = (start - 0.5) * (counts[ITEMS] > 0)[:, None]
+        to_true = [np.eye(sides[ITEMS].factors.shape[1])] * 2
+        for _ in track(range(self.iterations), "Fitting factors"):
+            for own, other in (USERS, ITEMS), (ITEMS, USERS):
+                gram = cross(sides[other].factors, sides[other].factors)
+                root = np.linalg.cholesky(gram + penalty * to_true[own] @ to_true[own].T)
+                inverse = np.linalg.inv(root)
+                _transform([(sides[own].factors, root), (sides[other].factors, inverse.T)])
+                to_true[own], to_true[other] = inverse @ to_true[own], root.T @ to_true[other]
+                solve(own, sides[own], sides[other])
+        vectors = product(sides[ITEMS].factors, to_true[ITEMS])[:, : self.factors]
+        return ItemFactors(np.ascontiguousarray(vectors), alpha, penalty, counts[ITEMS])
+
+    def restore(self, archive: Archive, data: RankerData) -> "ItemFactors":
+        shape = len(data.item_counts), self.factors
+        vectors = archive.array("vectors", f32, *shape, least=-1e9, below=1e9)
+        alpha, penalty = archive.number("alpha"), archive.number("regularization")
+        require(alpha > 0 and penalty > 0, "the ranker's settings are out of range")
+        counts = archive.array("counts", np.int64, shape[0], least=0)
+        return ItemFactors(vectors, alpha, penalty, counts)
+
+
+def _transform(changes: list[tuple[Array, Array]]) -> None:
+    """Multiply each tall matrix by its small one, in place."""
+    for tall, small in changes:
+        over_spans(_multiply, chunks(tall), tall, np.ascontiguousarray(small, f32))
+
+
+def _multiply(first: int, last: int, tall: Array, small: Array) -> None:
+    tall[first:last] = tall[first:last] @ small
+
+
+@dataclass(frozen=True, eq=False)
+class ItemFactors(FittedRanker):
+    """A user's vector is solved exactly from their history whenever it is needed."""
+
+    vectors: Array  # Y
+    alpha: float
+    penalty: float
+    counts: Array
+
+    def scores(self, people: People) -> Array:
+        n, n_items = people.history.shape
+        persons, items = np.divmod(np.arange(n * n_items, dtype=np.int32), np.int32(n_items))
+        return self.score(people, persons, items).reshape(n, n_items)
+
+    def score(self, people: People, persons: Array, items: Array) -> Array:
+        return score_pairs(persons, items, self._formula(people.history))
+
+    def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
+        return self.top_weighted(people, eligible, excluded, n, None)
+
+    def top_weighted(
+        self, people: People, eligible: Array, excluded: CSR, n: int, weighting: Weighting | None
+    ) -> tuple[Array, Array]:
+        query = self._formula(people.history), np.arange(len(people.rows), dtype=np.int32)
+        return top_items(self._index, *query, excluded, eligible, n, -np.inf, weighting)
+
+    def contributions(self, history: Interactions, items: Array) -> Array:
+        """The paper's explanation: a score is Σ y(i)' W y(j) c(j) over the history's items j."""
+        had, weights = self._whitened.factors[history.indices], self.alpha * strengths(history)
+        normal = np.eye(had.shape[1]) + had.T @ (had * weights[:, None])
+        return self._whitened.factors[items] @ np.linalg.solve(normal, had.T * (1 + weights))
+
+    def similarities(self, item: int) -> Array:
+        lengths = np.maximum(np.linalg.norm(self.vectors, axis=1), 1e-15)
+        cosines = np.einsum("if,f->i", self.vectors, self.vectors[item]) / (lengths * lengths[item])
+        return shrunk(cosines.clip(-1, 1), self.counts)
+
+    def revised(self, revision: Revision, data: RankerData) -> "ItemFactors":
+        if revision.keeps_rows(ITEMS, len(self.counts)):
+            return self
+        sources = revision.sources[ITEMS]
+        vectors = self.vectors[sources] * (sources >= 0)[:, None]
+        return replace(self, vectors=vectors, counts=data.item_counts)
+
+    def store(self, archive: Archive) -> None:
+        is_shown = archive.with_ratings | (self.counts >= FEWEST_TO_HIDE_AMONG)
+        vectors = np.where(is_shown[:, None], self.vectors, f32(0))
+        archive.put(vectors=vectors, counts=self.counts, **self.facts())
+
+    def tables(self, data: RankerData) -> dict[str, pl.DataFrame]:
+        """A user's vector times an item's is the score. The last entry carries popularity."""
+        rank = self.vectors.shape[1]
+        vectors = {"item": np.column_stack([self.vectors, self._scored.bias])}
+        if len(data.interactions):
+            users = product(self._formula(data.interactions).user_factors, self._whitening.T)
+            vectors["user"] = np.column_stack([users[:, :rank], np.ones(len(users), f32)])
+        return {
+            f"{name}s": pl.DataFrame({name: np.arange(len(rows)), **vector_columns(rows)})
+            for name, rows in vectors.items()
+        }
+
+    def facts(self) -> dict[str, Any]:
+        return {"alpha": self.alpha, "regularization": self.penalty}
+
+    def _formula(self, history: Interactions) -> Formula:
+        rank, users = (
+            self.vectors.shape[1],
+            Embeddings.blank(history.n_users, self.vectors.shape[1]),
+        )
+        problem = Regressions.of(history.csr(), strengths(history), self.alpha)
+        solve_exactly(
+            problem.rows, self._whitened, problem.ridge, rank, users, entry_weights=problem.weights
+        )
+        return Formula(*users, *self._scored)
+
+    @cached_property
+    @single_threaded_blas()
+    def _whitening(self) -> Array:
+        gram = cross(vectors := pad(self.vectors), vectors)
+        return np.linalg.inv(np.linalg.cholesky(gram + self.penalty * np.eye(len(gram)))).T
+
+    @cached_property
+    @single_threaded_blas()
+    def _whitened(self) -> Embeddings:
+        factors = product(pad(self.vectors), self._whitening)
+        return Embeddings(factors, np.zeros(len(factors), f32))
+
+    @cached_property
+    def _scored(self) -> Embeddings:
+        popularity = POPULARITY_WEIGHT * self.counts / max(self.counts.max(), 1)
+        return self._whitened._replace(bias=popularity.astype(f32))
+
+    @cached_property
+    def _index(self) -> InnerProductIndex:
+        order = np.argsort(-self.counts, kind="stable")
+        return build_index(self._scored, self.vectors.shape[1], order)
