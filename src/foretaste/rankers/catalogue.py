@@ -26,8 +26,8 @@ class Catalogue:
     @classmethod
     def most_had(cls, counts: Array, most: int = MOST_COLUMNS, least: int = 1) -> "Catalogue":
         """In the order of the item rows."""
-        if np.count_nonzero(counts) > LARGE and np.count_nonzero(counts > 1) > LARGE // 10:
-            least = max(least, 2)
+        if np.count_nonzero(counts) > LARGE:
+            most = min(most, max(int(np.count_nonzero(counts > 1)), LARGE // 10))
         items = np.flatnonzero(counts >= least)
         if len(items) > most:
             items = np.sort(items[np.argsort(-counts[items], kind="stable")[:most]])
