@@ -65,8 +65,6 @@ def solve_exactly(
     covariance is the inverse of the row's normal matrix. `order` saves sorting rows by length.
     """
     size = factors + (len(ridge.bias) > 0)
-    order = np.argsort(rows.counts) if order is None else order
-    counts = rows.counts[order]
     root_weights = np.ones(len(other.bias), f32) if weights is None else np.sqrt(weights, dtype=f32)
     noise = np.empty((0, 0), f32) if noise is None else noise
     entry_weights = np.empty(0, f32) if entry_weights is None else entry_weights
@@ -81,6 +79,11 @@ def solve_exactly(
             grams = zeros(min(len(chosen), LANES) or 1, size + TILE + 1, stride)
             _solve_primal(chosen, problem, matrix, *vectors[:2], grams, zeros(BLOCK, stride))
 
+    if rows.n_rows == 1:  # a newcomer's solve takes less time than sharing it out would
+        solve(np.zeros(1, np.int64), len(rows.indices) < size)
+        return
+    order = np.argsort(rows.counts) if order is None else order
+    counts = rows.counts[order]
     work = (counts + 3 + np.minimum(counts, size) // 2) * (size * size / 64 + 10)
     short = int(np.searchsorted(counts, size))
     jobs = [
