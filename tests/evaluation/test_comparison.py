@@ -46,6 +46,7 @@ def test_a_spec_and_a_frame_give_what_a_model_and_ratings_do(ratings):
     assert figures(ft.evaluate("item-knn:k=5", ratings, seed=4)) != expected
 
 
+@pytest.mark.filterwarnings("ignore:This split by time")
 @pytest.mark.parametrize(
     "how", [{"split": "user", "test_size": 0.3}, {"split": "last", "n": 2}, {"split": "time"}]
 )
@@ -63,12 +64,12 @@ def test_folds_pool_the_errors_of_every_rating(ratings, fits):
 
 
 def test_a_row_for_each_fold_is_what_that_fold_gives_alone(ratings):
-    table = ft.evaluate(["mean", "bias"], ratings, folds=2, per_fold=True, top=5)
+    table = ft.evaluate(["mean", "bias"], ratings, folds=2, per_fold=True, top=5, by="rating")
     assert table.columns[:2] == ["model", "fold"] and table["fold"].to_list() == [1] * 3 + [2] * 3
     for number, (train, test) in enumerate(ratings.folds(2), 1):
-        alone = ft.evaluate(["mean", "bias"], train, test=test, top=5)
+        alone = ft.evaluate(["mean", "bias"], train, test=test, top=5, by="rating")
         assert figures(table.filter(fold=number).drop("fold")) == figures(alone)
-    pooled = ft.evaluate("bias", ratings, folds=2, top=5)
+    pooled = ft.evaluate("bias", ratings, folds=2, top=5, by="rating")
     assert pooled["ndcg"][0] == pytest.approx(table.filter(model="bias")["ndcg"].mean())
 
 

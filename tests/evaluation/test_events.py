@@ -82,6 +82,7 @@ def test_an_own_model_is_judged_beside_a_ranker(ratings):
     assert table["ndcg"].min() > 0
 
 
+@pytest.mark.filterwarnings("ignore:This split by time")
 @pytest.mark.parametrize("how", ["random", "folds", "given", "time"])
 def test_no_event_gives_away_a_test_pair_or_the_future(ratings, views, spy, how):
     extra = views.with_columns(pl.col("item") + " extra")

@@ -105,8 +105,18 @@ def test_the_table_agrees_with_plain_loops(ratings, by):
             assert row[f"catalogue_coverage@{k}"] == len(listed) / train.n_items
 
 
+def test_the_ranker_inside_can_be_chosen(ratings):
+    plain, none, svd = (
+        ft.evaluate("bias", ratings, top=5, **how)["ndcg"][0]
+        for how in ({"by": "rating"}, {"ranker": None}, {"ranker": "pure-svd"})
+    )
+    assert plain == none != svd
+
+
 def test_intervals_are_over_users_and_gaps_are_paired(ratings):
-    evaluation = evaluation_of(["bias", "bias:regularization=8"], ratings, top=10)
+    evaluation = evaluation_of(
+        ["bias", "bias:regularization=8"], ratings, top=10, ranker="pure-svd"
+    )
     values, rows = evaluation.observations("ndcg", 0).values, evaluation.table.to_dicts()
     width = rows[0]["ndcg_high"] - rows[0]["ndcg_low"]
     assert width == pytest.approx(2 * 1.96 * values.std() / len(values) ** 0.5, rel=0.12)

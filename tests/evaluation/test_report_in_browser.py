@@ -37,7 +37,7 @@ TEXTS = """() => {
 def report(ratings, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
     halves = ratings.to_frame().with_columns(pl.col("rating") - 0.5 * (pl.row_index() % 2))
-    return path, ft.evaluate(MODELS, halves, top=[10, 5], report=path)
+    return path, ft.evaluate(MODELS, halves, top=[10, 5], ranker="pure-svd", report=path)
 
 
 @pytest.fixture

@@ -124,6 +124,7 @@ def test_no_trial_starts_after_the_time_is_up(ratings, monkeypatch):
     assert len(ft.tune("bias", ratings, seconds=1e6, trials=4).trials) == 4
 
 
+@pytest.mark.filterwarnings("ignore:This split by time")
 def test_a_split_by_time_is_validated_by_time(ratings):
     trials = ft.tune("bias", ratings, split="time", trials=1).trials
     expected = ft.evaluate("bias", ratings.split("time")[0], split="time")["rmse"][0]

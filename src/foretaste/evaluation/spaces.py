@@ -86,6 +86,22 @@ def _pure_svd(trial: TrialSettings) -> None:
     trial.choose("factors", [4, *WIDTHS, 256])
 
 
+def _popular(trial: TrialSettings) -> None:
+    trial.choose("lately", [True, False])
+
+
+def _implicit_als(trial: TrialSettings) -> None:
+    trial.choose("factors", [*WIDTHS[1:], 256])
+    # The confidence in what users had is 1 + α, and a useful penalty grows with it.
+    alpha = trial.choose("alpha", (0.3, 100.0))
+    confidence = 1 + (0 if is_auto(alpha) else alpha)
+    trial.choose("regularization", (round(confidence), round(50 * confidence)))
+
+
+def _ease(trial: TrialSettings) -> None:
+    trial.choose("regularization", (3.0, 30_000.0))
+
+
 BUILT_IN = {
     "bias": _bias,
     "item-knn": _neighbours,
@@ -94,7 +110,10 @@ BUILT_IN = {
     "factors": _factors,
     "co-clustering": _co_clustering,
     "bayes": _bayes,
+    "popular": _popular,
     "pure-svd": _pure_svd,
+    "implicit-als": _implicit_als,
+    "ease": _ease,
 }
 
 

@@ -5,10 +5,17 @@ from typing import Annotated
 
 from typer import Option
 
-from foretaste.cli.options.models import SPEC_HELP, Seed
+from foretaste.cli.options.models import Seed
 from foretaste.cli.options.paths import check_output
 from foretaste.cli.options.reading import EventFile, ItemTable, Reading, UserTable
-from foretaste.cli.options.testing import Folds, ListJudging, RatingsOrNone, Testing, TestTimes
+from foretaste.cli.options.testing import (
+    MODEL_HELP,
+    Folds,
+    ListJudging,
+    RatingsOrNone,
+    Testing,
+    TestTimes,
+)
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 from foretaste.cli.output.standings import fit_command, print_evaluation, print_tables
@@ -20,7 +27,7 @@ def evaluate(
     *,
     specs: Annotated[
         list[str] | None,
-        Option("--model", metavar="SPEC", help=f"{SPEC_HELP} Repeat it to compare several."),
+        Option("--model", metavar="SPEC", help=f"{MODEL_HELP} Repeat it to compare several."),
     ] = None,
     report: Annotated[
         str | None, Option(metavar="FILE", help="Also write an HTML page with plots.")

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from foretaste.cli.options.models import SPEC_HELP, Seed, save_model
+from foretaste.cli.options.models import Seed, save_model
 from foretaste.cli.options.paths import check_output
 from foretaste.cli.options.reading import EventFile, ItemTable, Reading, UserTable
-from foretaste.cli.options.testing import ListJudging, RatingsOrNone, Testing
+from foretaste.cli.options.testing import MODEL_HELP, ListJudging, RatingsOrNone, Testing
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Format, Output
 from foretaste.cli.output.standings import fit_command, print_evaluation
@@ -23,7 +23,7 @@ def tune(
     sources: RatingsOrNone = None,
     *,
     spec: Annotated[
-        str, Option("--model", metavar="SPEC", help=f"{SPEC_HELP} Those given stay fixed.")
+        str, Option("--model", metavar="SPEC", help=f"{MODEL_HELP} Settings given stay fixed.")
     ],
     output: Annotated[
         str | None,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from foretaste.cli.options.flags import Flags, split_at_commas
+from foretaste.cli.options.models import RANKER_HELP, SPEC_HELP
 from foretaste.cli.options.reading import EventFile, Reading
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
@@ -14,9 +15,11 @@ if TYPE_CHECKING:
     from foretaste.data.events import Events
     from foretaste.data.ratings import Ratings
 
+MODEL_HELP = f"{SPEC_HELP} Or a ranker: {RANKER_HELP}."
+
 RatingsOrNone = Annotated[
     list[str] | None,
-    Argument(metavar="[RATINGS]...", help="As for fit. Without them, give --events."),
+    Argument(metavar="RATINGS...", help="As for fit. Without them, give --events."),
 ]
 
 
