@@ -224,6 +224,16 @@ def test_exported_vectors_give_the_lists(name, made, tmp_path):
     assert_allclose(table["score"], table["product"], atol=1e-5)
 
 
+def test_every_ranker_exports_its_tables_or_else_its_lists(made, name, tmp_path):
+    made(name).export(tmp_path)
+    tables = {file.stem: pl.read_parquet(file) for file in tmp_path.glob("*.parquet")}
+    assert any(
+        "item" in table and table["item"][0] in made(name).items_ for table in tables.values()
+    )
+    if "lists" in tables:
+        assert tables["lists"].equals(made(name).recommend(n=100))
+
+
 TINY = {
     "one": [("a", "x")],
     "one user": [("a", "x"), ("a", "y")],

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from foretaste.data.training import ITEMS, SIDE_NAMES, USERS
-from foretaste.errors import ForetasteError
 from foretaste.fitted.archive import PathLike
 from foretaste.fitted.results import Columns, Picks, to_frame
 from foretaste.fitted.sql import ExportTable, Sql
 from foretaste.fitted.state import Fitted
 from foretaste.kernels.jit import Array
 from foretaste.queries.export_folder import QUERY_HEADING, write_export
+from foretaste.queries.recommend import ListRequest, recommendation_blocks
 
 QUERY = (
     QUERY_HEADING
@@ -61,7 +61,9 @@ def export(fitted: Fitted, folder: PathLike, mode: int) -> None:
         own = ranking.tables(fitted.ranker_data())
         tables |= {prefix + name: _with_ids(fitted, table) for name, table in own.items()}
     if not tables:
-        raise ForetasteError("This ranker has no tables to export.")
+        fitted.held("Exporting this ranker's lists")
+        everything = ListRequest.of(fitted, LISTED, "relevance", None, None, 1)
+        tables["lists"] = map(to_frame, recommendation_blocks(fitted, None, everything))
     write_export(folder, tables, query, mode)
 
 

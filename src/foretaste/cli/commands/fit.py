@@ -27,6 +27,8 @@ from foretaste.cli.options.reading import (
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
 
+MOST_FACTS = 8  # in the notice of a fit
+
 
 def fit(
     sources: OptionalRatingsFiles = None,
@@ -140,5 +142,6 @@ def _with_events(ratings: Any, events: Any) -> Any:
 
 def _report(what: str, started: float, facts: dict[str, Any]) -> None:
     seconds = time.perf_counter() - started
-    choices = "; ".join(f"{name.replace('_', ' ')} {described(v)}" for name, v in facts.items())
+    shown = [f"{name.replace('_', ' ')} {described(value)}" for name, value in facts.items()]
+    choices = "; ".join(shown if len(shown) <= MOST_FACTS else [shown[0], "inspect shows more"])
     terminal.notice(f"Fitted {what} in {seconds:.2f} s{choices and ': ' + choices}.")
