@@ -14,6 +14,7 @@ MODELS = [
     "factors:factors=8,regularization=12.5,iterations=3,solver=sgd,learning_rate=0.005,seed=12345",
     "item-knn:k=20,similarity=pearson-overlap,centering=baseline,shrinkage=100,min_overlap=2",
     "bayes:factors=8,iterations=10",
+    "pure-svd:factors=16",  # a ranker adds a column, which makes the widest table
 ]
 
 # Each piece of text, with its size on the screen and its box.
@@ -64,6 +65,9 @@ def test_it_shows_the_tables_figures_and_explains_them(show, report):
     assert all(f"{v:.4f}" in text for c in ("rmse", "ndcg@5") for v in table[c].drop_nulls())
     headings = set(page.locator("thead th").all_inner_texts()) - {"model"}
     assert set(page.locator("dt").all_inner_texts()) == headings | {"mean", "bias", "popularity"}
+    assert all(
+        page.locator(".table").evaluate_all("all => all.map(t => t.scrollWidth <= t.clientWidth)")
+    )
     assert "nDCG@10" in page.inner_text(".verdict") and "more iterations" not in text
     is_bold = "rows => rows.map(row => getComputedStyle(row).fontWeight > 400)"
     for shown, gap in zip(page.locator("tbody").all(), ("", "ndcg@10_", "ndcg@5_"), strict=True):
@@ -74,6 +78,7 @@ def test_it_shows_the_tables_figures_and_explains_them(show, report):
 
 def test_on_paper_every_column_fits_and_headings_stay_with_their_plots(show):
     page = show(A4_TEXT, media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") <= A4_TEXT
     assert max(text["box"]["right"] for text in page.evaluate(TEXTS)) <= A4_TEXT
     unbroken = """headings => headings.map(({parentElement: block}) =>
       getComputedStyle(block).breakInside == "avoid" && !!block.querySelector("svg")
