@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 import foretaste as ft
-from foretaste.fitted.results import to_frame
-from foretaste.queries.search import find_item, find_items, search_titles
+from foretaste.cli.options import naming
+from foretaste.queries.search import find_item, find_items, found_rows
 
 FILMS = {
     1: "Alien (1979)",
@@ -22,14 +22,31 @@ FILMS = {
     14: "Schindler's List (1993)",
     15: "(500) Days of Summer (2009)",
     16: "C++ [for] *you*",
+    17: "WALL·E (2008)",
+    18: "Walled In (2009)",
+    19: "Spider-Man (2002)",
+    20: "Spider-Man 2 (2004)",
+    21: "Forrest Gump (1994)",
+    22: "Harry Potter and the Prisoner of Azkaban (2004)",
+    23: "Harry Potter and the Goblet of Fire (2005)",
     99: "Space (1985)",  # nobody rated it
+}
+LOOSE = {
+    "the matirx": 7,
+    "forest gump": 21,
+    "harry potter azkaban": 22,
+    "azkaban poter": 22,
+    "spiderman": 19,
+    "spiderman 2": 20,
+    "spidermn": 19,
+    "walle": 17,
 }
 
 
 @pytest.fixture(scope="module")
 def model():
     """The higher an id, the more ratings."""
-    ratings = [(user, item, 1 + user % 5) for item in range(1, 17) for user in range(item)]
+    ratings = [(user, item, 1 + user % 5) for item in range(1, 24) for user in range(item)]
     films = pl.DataFrame({"item": list(FILMS), "title": list(FILMS.values())})
     return ft.Mean().fit(ratings, items=films)
 
@@ -60,7 +77,16 @@ def test_titles(model, text, item):
     assert find_item(model, text) == item
 
 
-@pytest.mark.parametrize("text", ["2", "99", "2001", "lien", "zzz", "", "(", ".*", "\\"])
+@pytest.mark.parametrize(("text", "item"), LOOSE.items())
+def test_a_loose_spelling_finds_the_film_but_never_forgets_it(model, text, item):
+    assert find_item(model, text) == found(model, text)[0] == item
+    with pytest.raises(ft.ForetasteError, match="Give the whole title"):
+        find_item(model, text, partial=False)
+
+
+@pytest.mark.parametrize(
+    "text", ["2", "99", "2001", "lien", "zzz", "", "(", ".*", "\\", "amelie 2", "forrest fires"]
+)
 def test_ids_and_what_names_nothing_come_back_unchanged(model, text):
     assert find_item(model, text) == text
 
@@ -81,16 +107,26 @@ def test_a_column_takes_only_whole_titles(model):
         find_items(model, pl.Series(["Hamlet"]))
 
 
-def found(*question):
-    return to_frame(search_titles(*question))
+def found(model, text):
+    return model.items_[found_rows(model.fitted, text)].tolist()
 
 
-def test_search_titles(model):
-    assert found(model, "alien").rows() == [(1, FILMS[1]), (2, FILMS[2])]
-    assert found(model, "alie", 1)["item"].to_list() == [2]
-    assert found(model, "2")["item"].to_list()[:3] == [2, 10, 15]
-    assert found(model, "space")["item"].to_list() == [12]
-    assert found(model, "").is_empty()
+def test_search_puts_whole_titles_first_then_an_id_then_the_most_rated(model):
+    assert found(model, "alien") == [1, 2]
+    assert found(model, "alie") == [2, 1]
+    assert found(model, " 2 ")[:3] == [10, 2, 20]
+    assert found(model, "harry potter") == [23, 22]
+    assert found(model, "the matirx") == [7, 8]
+    assert found(model, "space") == [12]
+    assert found(model, "zzzzzz") == found(model, "?") == []
+    assert found(model, "")[:2] == [23, 22]
+
+
+def test_the_shell_says_what_it_took_and_what_is_near(model, capsys):
+    assert naming.item_named(model, "2") == "2"
+    assert "as Aliens (1986) [id 2], not as 2 (2007) [id 10]" in capsys.readouterr().err
+    with pytest.raises(ft.ForetasteError, match=r"The nearest: Forrest Gump \(1994\)"):
+        naming.known_item_named(model, "forrest gump 3")
 
 
 def test_ids_are_titles_only_if_they_are_words():
@@ -98,4 +134,4 @@ def test_ids_are_titles_only_if_they_are_words():
     coded = ft.Mean().fit([("u", "i10", 1), ("u", "b", 2)])
     assert find_item(worded, "toy") == "Toy Story (1995)"
     assert [find_item(coded, text) for text in ("i1", "B")] == ["i1", "B"]
-    assert found(coded, "b").rows() == [("b",)]
+    assert found(coded, "b") == ["b"]

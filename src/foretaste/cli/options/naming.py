@@ -31,17 +31,21 @@ _RATED = re.compile(r"(.+?) *= *([-+]?[0-9]*[.,]?[0-9]+)", re.DOTALL)
 
 def item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
     """The id for an id or a title. Says which item a title was taken for."""
-    from foretaste.queries.search import find_item
+    from foretaste.queries.search import find_item, titled
 
     item = find_item(model, text, partial=partial)
     if item != text:
         terminal.notice(f"Took {text!r} as {title(model, item)}.")
+    elif _label(model, item) is not None:
+        for other in [id for id in titled(model, text) if str(id) != text][:1]:
+            terminal.notice(f"Took {text!r} as {title(model, item)}, not as {title(model, other)}.")
     return item
 
 
 def known_item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
     from foretaste.data.ids import UNKNOWN
     from foretaste.data.training import ITEMS
+    from foretaste.queries.search import found_rows
 
     item = item_named(model, text, partial=partial)
     if model.fitted.ids[ITEMS].row(item) != UNKNOWN:
@@ -49,7 +53,9 @@ def known_item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
     if _label(model, item) is not None:
         raise ForetasteError(f"The model has no ratings of {title(model, item)}.")
     if model.fitted.labels[ITEMS] is not None:
-        raise ForetasteError(f"The model knows no item with the id or title {text!r}.")
+        near = [title(model, id) for id in model.items_[found_rows(model.fitted, text)[:3]]]
+        hint = f" The nearest: {'; '.join(near)}." * bool(near)
+        raise ForetasteError(f"The model knows no item with the id or title {text!r}.{hint}")
     raise ForetasteError(
         f"The model knows no item {text!r}. Its ids look like {model.items_[:1].item()!r}. "
         "To name items by title, fit it with --items."
