@@ -17,6 +17,7 @@ import foretaste as ft
 
 BIG = 2**53 + 1  # JavaScript would round this id
 MARKUP = "<b>x</b>"
+SIZES = {"n_ratings": 4000, "users": 100, "items": 120, "names": False}
 
 
 class Server(NamedTuple):
@@ -67,10 +68,9 @@ def serving(log, *arguments, prelude="", **variables):
 @pytest.fixture(scope="session")
 def model():
     """User 1 and item 1 have become `BIG`, and that item's title is markup."""
-    sizes = {"n_ratings": 4000, "users": 100, "items": 120, "names": False}
-    ratings = ft.datasets.simulate(**sizes).to_frame()
+    ratings = ft.datasets.simulate(**SIZES).to_frame()
     ratings = ratings.with_columns(pl.col("user", "item").replace(1, BIG))
-    films = ft.datasets.simulate_items(**sizes).with_columns(
+    films = ft.datasets.simulate_items(**SIZES).with_columns(
         pl.col("item").replace(1, BIG),
         title=pl.when(item=1).then(pl.lit(MARKUP)).otherwise("title"),
     )

@@ -4,8 +4,9 @@ import sys
 import polars as pl
 import pytest
 
+import foretaste as ft
 from foretaste.server.questions import MOST_BYTES, MOST_ENTRIES, MOST_ROWS
-from tests.server.conftest import BIG, MARKUP
+from tests.server.conftest import BIG, MARKUP, SIZES
 
 
 def as_json(table):
@@ -24,6 +25,16 @@ def test_predictions_are_those_of_python(server, model):
     as_text = [{name: str(id) for name, id in pair.items()} for pair in pairs]
     assert server.ask("predict", pairs=as_text, level=0.5) == {"predictions": expected}
     assert server.ask("predict", pairs=[]) == {"predictions": []}
+
+
+@pytest.mark.filterwarnings("ignore:2 of 2 pairs")
+@pytest.mark.parametrize("ratings", [{}, {"7": 1, "8": None, str(BIG): 5}])
+def test_a_newcomer_gets_predictions_and_chances(server, model, ratings):
+    question, person = {"pairs": [{"item": 3}, {"item": 4}]}, model.for_user(ratings)
+    found = server.ask("predict", **question, ratings=ratings)
+    assert found == {"predictions": as_json(person.predict_frame([3, 4])), "unknown_items": []}
+    found = server.ask("distribution", **question, ratings=ratings)
+    assert found["distribution"] == as_json(person.distribution([3, 4]))
 
 
 def test_a_time_reaches_the_model(server, model):
@@ -56,10 +67,48 @@ def test_similar_explain_search_and_ratings(server, model):
 
 
 @pytest.mark.parametrize(
+    ("route", "rows", "body"), [("search", "items", {}), ("ratings", "ratings", {"user": 2})]
+)
+def test_long_lists_come_in_pages(server, route, rows, body):
+    whole = server.ask(route, **body, text="the", n=1000)
+    page = server.ask(route, **body, text="the", n=3, offset=2)
+    assert page == {rows: whole[rows][2:5], "count": len(whole[rows])} and len(page[rows]) == 3
+    assert all("The" in row["label"] for row in whole[rows])
+
+
+def test_an_item_and_the_filters_are_those_of_the_item_table(server):
+    films = ft.datasets.simulate_items(**SIZES)
+    rated = server.ask("ratings", user=2, text="the")["ratings"][0]
+    film = films.filter(item=int(rated["item"])).row(0, named=True)
+    found = server.ask("item", item=film["item"], user=2)
+    assert found["attributes"] == {"genres": film["genres"].split("|"), "year": film["year"]}
+    assert (found["label"], found["had"], found["rating"]) == (film["title"], True, rated["rating"])
+    unseen = server.ask("recommend", user=2)["recommendations"][0]["item"]
+    assert not server.ask("item", item=unseen, user=2)["had"]
+    genres, year = server.client.get("/v1/model").json()["filters"]
+    assert genres["values"] == sorted({*"|".join(films["genres"]).split("|")})
+    assert year == {"name": "year", "low": films["year"].min(), "high": films["year"].max()}
+
+
+def test_the_examples_in_the_docs_work_on_this_model(server):
+    schema = server.client.get("/openapi.json").json()
+    for path, methods in schema["paths"].items():
+        if "post" in methods:
+            name = methods["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
+            [example] = schema["components"]["schemas"][name.split("/")[-1]]["examples"]
+            reply = server.client.post(path, json=example)
+            assert reply.status_code == 200 and "unknown_user" not in reply.text, (path, example)
+            assert next(iter(reply.json().values())), (path, example)
+
+
+@pytest.mark.parametrize(
     ("route", "body", "cause"),
     [
         ("predict", {"pairs": [{"user": 1, "item": 1}] * (MOST_ENTRIES + 1)}, "10000"),
         ("predict", {"pairs": [{"user": 1.5, "item": 1}]}, "pairs.0.user"),
+        ("predict", {"pairs": [{"item": 1}]}, "either ratings or a user"),
+        ("distribution", {"pairs": [{"user": 2, "item": 3}], "ratings": {}}, "either ratings"),
+        ("predict", {"pairs": [{"item": 3, "time": 0}], "ratings": {}}, "A time needs a user"),
         ("predict", {"pears": []}, "pears"),
         ("recommend", {"user": 2, "n": MOST_ROWS + 1}, "1000"),
         ("recommend", {"user": 2, "ratings": {}}, "either user or ratings"),

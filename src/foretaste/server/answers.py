@@ -9,12 +9,15 @@ from fastapi import Depends, Request
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.training import ITEMS, USERS
 from foretaste.errors import ForetasteError
+from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Audience
 from foretaste.io.columns.times import to_seconds
+from foretaste.kernels.jit import Array
+from foretaste.queries.describe import attributes_of, filters
 from foretaste.queries.explain import explanation
 from foretaste.queries.predict import distribution_columns, pair_columns
 from foretaste.queries.recommend import ListRequest, audience_of, recommendations
-from foretaste.queries.search import item_table, search_titles
+from foretaste.queries.search import found_rows, item_table
 from foretaste.queries.similar import most_similar
 from foretaste.recommender import Recommender
 from foretaste.server import questions
@@ -34,22 +37,19 @@ def predict(model: Current, question: questions.Predict) -> Reply:
     pairs = question.pairs
     if not pairs:
         return {"predictions": []}
-    fitted = model.fitted
-    users, items = [pair.user for pair in pairs], [pair.item for pair in pairs]
-    columns = pair_columns(
-        fitted, fitted.scorer, fitted.ids[USERS].rows(users), items, _times(pairs), question.level
-    )
-    return {"predictions": _rows(columns, user=users, item=items)}
+    fitted, items = model.fitted, [pair.item for pair in pairs]
+    scorer, rows, users, unknown = _raters(model, question)
+    columns = pair_columns(fitted, scorer, rows, items, _times(pairs), question.level)
+    return {"predictions": _rows(columns, user=users, item=items), **unknown}
 
 
 def distribution(model: Current, question: questions.Distribution) -> Reply:
     """Give the chance of each level of the scale, for each pair in order."""
-    fitted, pairs = model.fitted, question.pairs
-    users, items = [pair.user for pair in pairs], [pair.item for pair in pairs]
-    rows = fitted.ids[USERS].rows(users)
-    places, columns = distribution_columns(fitted, fitted.scorer, rows, items, _times(pairs))
+    fitted, items = model.fitted, [pair.item for pair in question.pairs]
+    scorer, rows, users, unknown = _raters(model, question)
+    places, columns = distribution_columns(fitted, scorer, rows, items, _times(question.pairs))
     ids = {"user": [users[at] for at in places], "item": [items[at] for at in places]}
-    return {"distribution": _rows(columns, **ids)}
+    return {"distribution": _rows(columns, **ids), **unknown}
 
 
 def recommend(model: Current, question: questions.Recommend) -> Reply:
@@ -72,29 +72,54 @@ def similar(model: Current, question: questions.Similar) -> Reply:
 
 
 def search(model: Current, question: questions.Search) -> Reply:
-    """Find items by title or id: whole matches first, then the most rated."""
-    if question.text.strip():
-        return {"items": _rows(search_titles(model, question.text, question.n))}
-    most_rated = np.argsort(-model.fitted.counts[ITEMS], kind="stable")[: question.n]
-    return {"items": _rows(item_table(model.fitted, most_rated))}
+    """Find items by title or id, however loosely spelt: the best matches first."""
+    rows = found_rows(model.fitted, question.text)
+    shown = rows[question.offset :][: question.n]
+    return {"items": _rows(item_table(model.fitted, shown)), "count": len(rows)}
+
+
+def item(model: Current, question: questions.Item) -> Reply:
+    """Describe one item by its title and attributes."""
+    fitted = model.fitted
+    row = fitted.known_row(ITEMS, question.item)
+    [reply] = _rows(item_table(fitted, np.array([row])))
+    reply |= {"count": int(fitted.counts[ITEMS][row]), "attributes": attributes_of(fitted, row)}
+    if question.user is None:
+        return reply
+    items, values = _history(model, question.user)
+    given = _or_null(values[items == row]).tolist()
+    return reply | {"had": bool(given), "rating": given[0] if given else None}
 
 
 def ratings(model: Current, question: questions.Rated) -> Reply:
     """List a user's own ratings, the highest first, and then what they had without rating it."""
     fitted = model.fitted
-    row = np.array([fitted.known_row(USERS, question.user)])
-    history = fitted.histories(row, "Listing a user's ratings")
+    items, values = _history(model, question.user)
+    best = np.lexsort((-fitted.counts[ITEMS][items], -values))
+    if question.text.strip():
+        best = best[np.isin(items[best], found_rows(fitted, question.text))]
+    shown = best[question.offset :][: question.n]
+    table = item_table(fitted, items[shown]) | {"rating": _or_null(values[shown])}
+    return {"ratings": _rows(table), "count": len(best)}
+
+
+def _history(model: Recommender, user: Any) -> tuple[Array, Array]:
+    """A user's item rows, and the ratings, which are NaN for events."""
+    row = np.array([model.fitted.known_row(USERS, user)])
+    history = model.fitted.histories(row, "Listing a user's ratings")
     values = np.full(len(history), np.nan) if history.ratings is None else history.ratings
-    best = np.lexsort((-fitted.counts[ITEMS][history.indices], -values))[: question.n]
-    given = np.where(np.isnan(values[best]), np.array(None), values[best])
-    table = item_table(fitted, history.indices[best]) | {"rating": given}
-    return {"ratings": _rows(table), "count": len(history)}
+    return history.indices, values
+
+
+def _or_null(values: Array) -> Array:
+    return np.where(np.isnan(values), np.array(None), values)
 
 
 def summary(model: Recommender) -> Reply:
     fitted, data = model.fitted, model.fitted.data
     by_activity = np.argsort(fitted.counts[USERS], kind="stable")
     n_ratings, n_events = data.sizes
+    likelihood = fitted.scorer.likelihood if fitted.rating_model else None
     return {
         "model": model.spec,
         "ranker": fitted.ranker and fitted.ranker.spec,
@@ -107,6 +132,9 @@ def summary(model: Recommender) -> Reply:
         "step": data.scale and _step(data.scale, data.ratings.ratings),
         "holds_ratings": data.is_held,
         "example_user": str(model.users_[by_activity[len(by_activity) // 2]]),
+        "example_item": str(model.items_[fitted.counts[ITEMS].argmax()]),
+        "levels": [] if likelihood is None else likelihood.levels.tolist(),
+        "filters": filters(fitted),
     }
 
 
@@ -135,8 +163,25 @@ def _audience(
     """Whom the question is about and, for a newcomer, which of their items are unknown."""
     if question.ratings is None:
         return audience_of(model.fitted, [question.user], purpose), {}
-    unknown = [item for item in question.ratings if model.fitted.ids[ITEMS].row(item) == UNKNOWN]
-    return model.for_user(question.ratings).audience, {"unknown_items": unknown}
+    return _newcomer(model, question.ratings)
+
+
+def _newcomer(model: Recommender, ratings: Mapping[str, float | None]) -> tuple[Audience, Reply]:
+    unknown = [item for item in ratings if model.fitted.ids[ITEMS].row(item) == UNKNOWN]
+    return model.for_user(ratings).audience, {"unknown_items": unknown}
+
+
+def _raters(
+    model: Recommender, question: questions.AboutPairs
+) -> tuple[Scorer, Array, list[Any], Reply]:
+    """The scorer, each pair's row in it and user id, and a newcomer's unknown items."""
+    fitted, n = model.fitted, len(question.pairs)
+    if question.ratings is None:
+        users = [pair.user for pair in question.pairs]
+        return fitted.scorer, fitted.ids[USERS].rows(users), users, {}
+    audience, unknown = _newcomer(model, question.ratings)
+    raters = audience.raters or fitted.predictor.raters(audience.rows)
+    return raters.scorer, raters.rows.repeat(n), audience.ids.tolist() * n, unknown
 
 
 def _rows(table: Mapping[str, Any], **first: list[Any]) -> list[Reply]:

@@ -11,6 +11,7 @@ from fastapi_offline import FastAPIOffline
 
 from foretaste import __version__
 from foretaste.server import answers, replies
+from foretaste.server.examples import with_own_examples
 from foretaste.server.guard import Access, Guard
 from foretaste.server.questions import MOST_BYTES
 from foretaste.server.routing import QuestionRoute, Shortcut
@@ -23,6 +24,7 @@ ANSWERS: dict[Callable[..., answers.Reply], type] = {
     answers.explain: replies.Explanation,
     answers.similar: replies.SimilarItems,
     answers.search: replies.FoundItems,
+    answers.item: replies.DescribedItem,
     answers.ratings: replies.RatedItems,
 }
 REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -69,6 +71,9 @@ def create_app(served: Served, access: Access) -> FastAPI:
         )
     app.get("/v1/model", response_model=replies.Summary, dependencies=security)(model)
     app.router.routes += documentation
+    schema = app.openapi
+    if not access.token:  # the schema is open to all, so behind a token it must name nobody
+        app.openapi = lambda: with_own_examples(schema(), app.state.served)  # type: ignore[method-assign]
     _add_page(app)
     questions = {route.path: route for route in app.routes if isinstance(route, QuestionRoute)}
     app.add_middleware(Shortcut, routes=questions)

@@ -26,9 +26,16 @@ Id = Annotated[str | int, _text_or_integer("An id must be text or an integer")]
 Time = Annotated[str | int, _text_or_integer("A time must be Unix seconds or ISO 8601 text")]
 Items = Annotated[list[Id], Field(max_length=MOST_ENTRIES, fail_fast=True)]
 Count = Annotated[int, Field(ge=1, le=MOST_ROWS, description="The most rows to return.")]
+Offset = Annotated[int, Field(ge=0, lt=2**31, description="How many rows to pass over first.")]
+Ratings = Annotated[dict[str, float | None], Field(max_length=MOST_ENTRIES)]
+
+_RATINGS = (
+    "Instead of a user: someone's rating by item, latest last. Null means had, but not rated."
+)
 
 
 def _example(**body: Any) -> ConfigDict:
+    """The docs show the served model's own ids in place of "ana", "Alien" and "alien"."""
     return ConfigDict(json_schema_extra={"examples": [body]})
 
 
@@ -37,12 +44,26 @@ class Question(BaseModel):
 
 
 class Pair(Question):
-    user: Id
+    user: Id | None = Field(None, description="Left out when the question has ratings.")
     item: Id
     time: Time | None = None
 
 
-class Predict(Question):
+class AboutPairs(Question):
+    pairs: list[Pair]
+    ratings: Ratings | None = Field(default=None, description=_RATINGS)
+
+    @model_validator(mode="after")
+    def _names_each_person_once(self) -> Self:
+        for place, pair in enumerate(self.pairs):
+            if (pair.user is None) == (self.ratings is None):
+                raise ValueError(f"Give either ratings or a user in every pair; see pairs.{place}")
+            if pair.user is None and pair.time is not None:
+                raise ValueError(f"A time needs a user, not ratings; see pairs.{place}")
+        return self
+
+
+class Predict(AboutPairs):
     model_config = _example(pairs=[{"user": "ana", "item": "Alien"}])
 
     pairs: list[Pair] = Field(max_length=MOST_ENTRIES, fail_fast=True)
@@ -51,7 +72,7 @@ class Predict(Question):
     )
 
 
-class Distribution(Question):
+class Distribution(AboutPairs):
     model_config = _example(pairs=[{"user": "ana", "item": "Alien"}])
 
     pairs: list[Pair] = Field(max_length=MOST_ROWS, fail_fast=True)
@@ -59,12 +80,7 @@ class Distribution(Question):
 
 class AboutSomeone(Question):
     user: Id | None = Field(None, description="A user of the model.")
-    ratings: dict[str, float | None] | None = Field(
-        None,
-        max_length=MOST_ENTRIES,
-        description="Instead of a user: someone's rating by item, latest last. Null means had, "
-        "but not rated.",
-    )
+    ratings: Ratings | None = Field(default=None, description=_RATINGS)
 
     @model_validator(mode="after")
     def _names_one_person(self) -> Self:
@@ -101,6 +117,14 @@ class Search(Question):
 
     text: str = Field("", max_length=LONGEST_SEARCH, description="If empty: the most rated.")
     n: Count = 10
+    offset: Offset = 0
+
+
+class Item(Question):
+    model_config = _example(item="Alien")
+
+    item: Id
+    user: Id | None = Field(None, description="Adds what this user made of the item.")
 
 
 class Rated(Question):
@@ -108,3 +132,7 @@ class Rated(Question):
 
     user: Id
     n: Count = 10
+    offset: Offset = 0
+    text: str = Field(
+        default="", max_length=LONGEST_SEARCH, description="Only items that search finds."
+    )

@@ -62,12 +62,14 @@ class RatedItem(Item):
 
 class Predictions(TypedDict):
     predictions: list[Prediction]
+    unknown_items: NotRequired[list[str]]
 
 
 class Chances(TypedDict):
     """For each pair in turn, a row for each level of the scale."""
 
     distribution: list[Chance]
+    unknown_items: NotRequired[list[str]]
 
 
 class Recommendations(TypedDict):
@@ -89,11 +91,33 @@ class SimilarItems(TypedDict):
 
 
 class FoundItems(TypedDict):
+    """`count` is that of all the matches."""
+
     items: list[Item]
+    count: int
+
+
+class DescribedItem(Item):
+    """`count` is that of the users who rated or had it. `had` and `rating` are the given user's."""
+
+    count: int
+    attributes: dict[str, float | str | list[str]]
+    had: NotRequired[bool]
+    rating: NotRequired[float | None]
+
+
+class Filter(TypedDict):
+    """A column for `where`: its most common values, or the range of its numbers."""
+
+    name: str
+    values: NotRequired[list[str]]
+    distinct: NotRequired[int]
+    low: NotRequired[float]
+    high: NotRequired[float]
 
 
 class RatedItems(TypedDict):
-    """`count` is that of all the items that the user has rated or had."""
+    """`count` is that of all the items that the user has rated or had, and that match."""
 
     ratings: list[RatedItem]
     count: int
@@ -103,7 +127,8 @@ class Summary(TypedDict):
     """`step` is the gap between ratings, or null if they lie anywhere on the scale.
 
     `predicts` is false for a ranker, which has a scale only if it learned from ratings.
-    `events` counts the pairs that have an event and no rating.
+    `events` counts the pairs that have an event and no rating. `levels` are the ratings to which
+    `distribution` gives a chance, and are empty if the model gives none.
     """
 
     model: str
@@ -117,6 +142,9 @@ class Summary(TypedDict):
     step: float | None
     holds_ratings: bool
     example_user: str
+    example_item: str
+    levels: list[float]
+    filters: list[Filter]
 
 
 class Health(TypedDict):

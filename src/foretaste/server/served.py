@@ -34,9 +34,7 @@ class Served:
         if model.fitted.rating_model is not None:
             model.fitted.scorer.prepare()
         summary = answers.summary(model)
-        _rehearse(
-            model, summary["example_user"], str(model.items_[model.fitted.counts[1].argmax()])
-        )
+        _rehearse(model, summary["example_user"], summary["example_item"])
         return cls(model, summary)
 
 
@@ -88,7 +86,7 @@ def _rehearse(model: Recommender, user: str, item: str) -> None:
         for pairs in [pair], [pair, pair], [questions.Pair(user=user, item=item, time=0)]:
             answers.predict(model, questions.Predict(pairs=pairs))
         answers.distribution(model, questions.Distribution(pairs=[pair]))
-    for text in "", "a":
+    for text in "", "a", "misspelt":
         answers.search(model, questions.Search(text=text))
     people: list[dict[str, Any]] = [{"user": user}, {"ratings": {item: scale and scale[1]}}]
     for person in people:
