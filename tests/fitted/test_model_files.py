@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
 
 import foretaste as ft
+from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG
 from tests.fixtures.make_model_files import lists_of
 from tests.models.cases import SPECS, pair_table, predictions
 
@@ -116,10 +117,16 @@ def test_a_file_without_ratings(model, reloaded, tmp_path):
         return
     bare, user, item = reloaded(reloaded(model, ratings=False)), model.users_[0], model.items_[0]
     assert not [name for name in load_file(tmp_path / "reloaded.ft") if "ratings" in name]
-    assert_array_equal(predictions(bare), predictions(model))
-    assert bare.for_user({item: 5}).recommend().equals(model.for_user({item: 5}).recommend())
+    # The Bayesian model hides the factors of ids with few ratings, and keeps their biases.
+    fewest = FEWEST_TO_HIDE_AMONG * (model.name == "bayes")
+    users, items = (counts >= fewest for counts in model.fitted.counts)
+    assert_array_equal(*(predictions(each)[users][:, items] for each in (bare, model)))
+    lists = [
+        each.for_user({item: 5}).recommend(allow=model.items_[items]) for each in (bare, model)
+    ]
+    assert lists[0].equals(lists[1])
     smaller = reloaded(bare.forget(users=user, items=item))
-    assert_array_equal(predictions(smaller), predictions(model)[1:, 1:])
+    assert_array_equal(predictions(smaller), predictions(bare)[1:, 1:])
     assert item not in smaller.recommend("nobody", n=1000)["item"]
     calls = (bare.recommend, user), (bare.explain, user, item), (bare.update, [(user, item, 3)])
     for call, *arguments in calls:

@@ -60,6 +60,9 @@ def test_learned_values_give_the_predictions(model, train):
     if not model.needs_ratings and hasattr(model, "mean_"):
         biases = model.mean_ + model.user_bias_[:, None] + model.item_bias_
         expected = biases + model.user_factors_ @ model.item_factors_.T
+        if (likelihood := model.fitted.scorer.likelihood) is not None:
+            rows = np.indices(expected.shape, np.int32).reshape(2, -1)
+            expected = likelihood.mean(*rows, expected.ravel()).reshape(expected.shape)
         assert_allclose(predictions(model), expected.clip(1, 5), atol=1e-5)
 
 

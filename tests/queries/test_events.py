@@ -111,7 +111,7 @@ def test_a_file_without_ratings_holds_no_times_and_no_user_attributes(name, tmp_
         assert (ft.load(tmp_path / "model.ft").fitted.data.table(0) is not None) == held
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "bayes"])
+@pytest.mark.parametrize("name", MODELS)
 def test_an_item_that_only_the_forgotten_rated_looks_like_one_never_rated(name, train, reloaded):
     user, rated = train.users.values[0], train.items.values.tolist()
     items = pl.DataFrame({"item": [*rated, "Theirs", "Never rated"], "kind": "film"})

@@ -19,18 +19,15 @@ def all_scores(model, by, user, rated):
     users, scorer = np.full(len(items), row, np.int32), model.fitted.scorer
     unclipped = scorer.score(users, items)
     if by == "rating":
-        return unclipped
+        return scorer.likelihood.mean(users, items, unclipped) if scorer.likelihood else unclipped
     relevance = model.fitted.ranking
     basis, scale = relevance.basis.astype(float), relevance.counts**-0.25
     pick = basis @ (basis.T @ (np.isin(model.items_, rated) * scale)) / scale
     pick += 0.01 * relevance.counts / relevance.counts.max()
     threshold, deviation = model.fitted.predictor.high
     if scorer.likelihood is not None:
-        noise = scorer.likelihood.noise
-        variance = noise.usual * noise.user_multiples[row] * noise.item_multiples[items]
-        deviation = noise.spread * np.sqrt(
-            variance + noise.user_variance[row] + noise.item_variance[items]
-        )
+        chances = model.probability(user, model.items_, at_least=threshold)
+        return np.maximum(pick, 1e-9) * chances
     return np.maximum(pick, 1e-9) * ndtr((unclipped - threshold) / deviation)
 
 

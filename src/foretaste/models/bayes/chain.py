@@ -1,87 +1,116 @@
-"""The Gibbs sampler, on standardised ratings.
+"""The Gibbs sampler: Bayesian matrix factorisation (Salakhutdinov and Mnih 2008) of latent values.
 
-r(u,i) ~ Normal( β(u) + β(i) + γ(u)·γ(i),  1 / (τ level(u) level(i)) )
+    z(u,i) ~ Normal( β(u) + β(i) + γ(u)·γ(i),  1 / (τ λ(i)) ),        τ ~ Exponential(mean 2)
+
+`cuts` ties z to the ratings, and `rows` has the prior of γ and β. A user needs no multiple λ of
+their own, since narrow gaps between their cuts make them noisy.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from foretaste.fitted.scorer import ITEMS, USERS
-from foretaste.kernels.embeddings import Embeddings, squared_errors
-from foretaste.kernels.gibbs import weighted_squares
+from foretaste.data.training import ITEMS, USERS
+from foretaste.kernels.csr import CSR, transpose
+from foretaste.kernels.gibbs import permute
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.threads import run_all
-from foretaste.models.bayes.company import Company
-from foretaste.models.bayes.occasions import WindowChain
-from foretaste.models.bayes.row_chain import RowChain
-from foretaste.models.bayes.traits import Traits
-from foretaste.models.training import LocalTraining
+from foretaste.kernels.threads import even_spans, over_spans, run_all
+from foretaste.models.bayes.cuts import CutSampler
+from foretaste.models.bayes.hyperpriors import Multiples
+from foretaste.models.bayes.levels import Marginal
+from foretaste.models.bayes.rows import RowSampler
+from foretaste.models.bayes.side_features import SideFeatures
+from foretaste.models.bayes.time_effects import WindowSampler
 
-OVERSHOOT = 0.7
-PLAIN_SWEEPS = 4  # overshooting and noise levels wait until the rows are roughly right
-MOST_PATTERN_RANK = 128
+# These set how fast the chain mixes, and leave the posterior as it is.
+RELAXATION = 0.7  # on cuts of four training sets, 0.9 was no better
+PLAIN_SWEEPS = 4  # over-relaxation and most priors wait until the rows are roughly right
+FULL_EVERY = 4
+RATINGS_FOR_THREADS = 20_000
+
+FEWEST_DEGREES = 4  # of λ, the least at which an unrated item's noise has a finite variance
 
 
 class Chain:
     def __init__(
         self,
-        training: LocalTraining,
-        times: Array | None,
-        traits: list[Traits | None],
+        by_user: CSR,
+        marginal: Marginal,
+        features: list[Array],
+        side_features: list[SideFeatures | None],
         factors: int,
         seed: int,
+        weights: Array | None = None,
+        times: Array | None = None,
     ) -> None:
-        self.by_user = training.by_user
-        n_users, n_items = map(len, training.counts)
-        self.windows = WindowChain.for_times(self.by_user, times)
-        rows, size = (self.by_user, training.by_item), factors + 1
-        rank = max(min(2 * size, MOST_PATTERN_RANK, min(n_users, n_items) // 2), 1)
-        companies = Company.learn(*rows, rank)
-        self.companies = [company for company, _ in companies]
-        *seeds, own_seed, time_seed = np.random.SeedSequence(seed).spawn(4)
+        """`by_user` holds the ratings. Every user and item has at least one."""
+        *streams, self.random, self._time_stream = np.random.default_rng(seed).spawn(4)
+        self.cuts = CutSampler(by_user, marginal, weights)
+        entries = by_user.with_data(np.arange(len(by_user.data), dtype=np.uint32))
+        by_item = transpose(entries, len(features[ITEMS]))
+        self._by_item_order = by_item.data
+        rows = self.cuts.latent, by_item.with_data(np.empty(len(by_item.data), f32))
+        weighted = weights, None if weights is None else weights[by_item.data]
         self.sides = [
-            RowChain(rows[side], companies[side][1], traits[side], size, seeds[side])
-            for side in (USERS, ITEMS)
+            RowSampler(rows[s], weighted[s], features[s], side_features[s], factors + 1, streams[s])
+            for s in (USERS, ITEMS)
         ]
-        self.random = np.random.default_rng(own_seed)
-        self.sides[USERS].drawn[:, :factors] = 0.1 * self.random.standard_normal(
-            (n_users, factors), f32
+        self.sides[ITEMS].drawn[:, factors] = self.sides[ITEMS].coefficients[0, factors] = (
+            marginal.mean
         )
-        self.precision, self.sweeps = 1.3, 0
-        self.residuals = np.empty(training.n, f32)
-        self._effects = np.zeros(training.n if self.windows else 0, f32)  # of all windows together
-        self._time_stream = np.random.default_rng(time_seed)
+        start = self.random.standard_normal((by_user.n_rows, factors), f32)
+        self.sides[USERS].drawn[:, :factors] = 0.1 * start
+        counts = by_item.counts if weights is None else np.bincount(by_user.indices, weights)
+        self.precision, self.multiples, self.sweeps = 1.0, Multiples(counts, FEWEST_DEGREES), 0
+        self.windows = WindowSampler.for_times(by_user, times)
+        # Of the latent values, and what the effects of all windows explain of that.
+        self._residuals, self._effects = np.zeros((2, len(by_user.data) * bool(self.windows)), f32)
+        self._draw_latent(False)
 
     def sweep(self) -> float:
-        """Redraw everything once. Returns the sum of squared residuals that the new rows left."""
-        users, items = self.sides
-        settled = self.sweeps >= PLAIN_SWEEPS
-        items.draw_rows(users, self.precision, OVERSHOOT * settled)
-        users.draw_rows(items, self.precision, OVERSHOOT * settled)
-        own = Embeddings(users.drawn, np.zeros(len(users.drawn), f32))
-        error = squared_errors(self.by_user, own, items.as_partner(), self.residuals).sum()
-        run_all(
-            lambda draw: draw(), [(self._draw_noise,), (users.draw_prior,), (items.draw_prior,)]
-        )
+        """Returns the sum of the latent values' squared residuals."""
+        is_settled = self.sweeps >= PLAIN_SWEEPS
+        self.draw_rows(RELAXATION * is_settled)
+        in_full = is_settled and self.sweeps % FULL_EVERY == 0
+        steps: list[tuple[Callable[[bool], Any], bool]] = [
+            (self._draw_latent, is_settled),
+            *((s.draw_prior, in_full) for s in self.sides),
+        ]
+        if len(self._by_item_order) < RATINGS_FOR_THREADS:
+            results = [draw(given) for draw, given in steps]
+        else:
+            results = run_all(lambda draw, given: draw(given), steps)
         self.sweeps += 1
-        return float(error)
+        return float(results[0])
 
-    def draw_effects(self) -> None:
-        """Effects of time explain what the rows leave, and the rows never hear of them.
+    def draw_rows(self, relaxation: float) -> None:
+        users, items = self.sides
+        spans = even_spans(len(items.rows.data), 2)
+        over_spans(permute, spans, users.rows.data, self._by_item_order, items.rows.data)
+        multiples = self.multiples.values
+        items.draw_rows(users, self.precision * multiples, None, relaxation)
+        users.draw_rows(items, np.full(len(users.drawn), self.precision), multiples, relaxation)
+
+    def draw_time_effects(self) -> None:
+        """Time effects are fitted to the residuals, and do not affect the rest of the chain.
 
         So times cannot change a prediction that is given no time, or a time not seen before.
         """
-        users, items = self.sides
-        weights = [self.precision * users.weights, items.weights]
+        precisions, rows = self.precision * self.multiples.values, self.cuts.latent
         for window in self.windows:
-            window.redraw(self.by_user, self.residuals, self._effects, weights, self._time_stream)
+            window.draw(rows, self._residuals, self._effects, precisions, self._time_stream)
 
-    def _draw_noise(self) -> None:
-        """τ, then one side's levels: the other's squares would be out of date after that."""
-        users, items = self.sides
-        turn = self.sweeps % 2
-        squares = weighted_squares(self.by_user, self.residuals, users.levels, items.levels)[turn]
-        weighted = (squares * self.sides[turn].levels).sum()
-        self.precision = self.random.gamma(1 + len(self.residuals) / 2) / (0.5 + weighted / 2)
-        if self.sweeps >= PLAIN_SWEEPS:
-            often = self.sweeps < 16 or self.sweeps % 16 < 2
-            self.sides[turn].draw_levels(self.precision * squares, often, self.random)
+    def _draw_latent(self, is_settled: bool) -> float:
+        """The latent values and the cuts, and then the noise that they leave."""
+        (users, items), random = self.sides, self.random
+        precisions = self.precision * self.multiples.values
+        squares = self.cuts.draw(
+            users.drawn, items.as_partner(), precisions, self._residuals, random
+        )
+        if is_settled:
+            self.multiples.draw(self.precision * squares, random)
+            self.cuts.draw_prior(random)
+        shape = 1 + self.multiples.counts.sum() / 2
+        self.precision = random.gamma(shape) / (0.5 + squares @ self.multiples.values / 2)
+        return squares.sum()

@@ -1,4 +1,4 @@
-"""The fitted form of BayesianFactors: the shared one, with uncertainty and effects of time."""
+"""The scorer of BayesianFactors: averaged factors, with the link and priors that go with them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,119 +7,227 @@ from typing import Self
 import numpy as np
 
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS, USERS, BySide, TrainingData
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.factor_scorer import FactorScorer
-from foretaste.fitted.likelihood import Normal
-from foretaste.fitted.scorer import ITEMS, USERS, Revision
+from foretaste.fitted.likelihood import Likelihood
+from foretaste.fitted.priors import FixedPrior
+from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG
+from foretaste.fitted.scorer import Revision
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.noise import Noise
-from foretaste.models.bayes.occasions import Occasions
-from foretaste.models.bayes.prior import GaussianPrior
+from foretaste.kernels.modes import sites
+from foretaste.models.bayes.cold_start import EXTRA_FACTORS
+from foretaste.models.bayes.gaussian import Gaussian
+from foretaste.models.bayes.implicit import ImplicitFeatures
+from foretaste.models.bayes.link import Kept, Link, PosteriorVariance, RatedRows
+from foretaste.models.bayes.prior import ModeFinder, RowPrior
+from foretaste.models.bayes.probit import OrderedProbit
+from foretaste.models.bayes.time_effects import TimeEffects
 
 SIDES = "users", "items"
-
-
-@dataclass(frozen=True, eq=False)
-class Doubt:
-    """One side's uncertainty. Arrays by row end with the value for an unknown id."""
-
-    noise: Array  # how much noisier than usual each row's ratings are
-    variance: Array  # what not knowing the row exactly adds to a prediction's variance
-    spectrum: Array  # the prior's variances along the directions in which partners lie
-    degrees: float  # ν, the weight of the prior on noise
-
-    def variance_after(self, evidence: Array) -> Array:
-        """For rows whose ratings have this total precision."""
-        variance = np.zeros(len(evidence))
-        for direction in self.spectrum:
-            variance += direction / (1 + evidence * direction)
-        return variance.astype(f32)
-
-    def take(self, rows: Array) -> Self:
-        rows = np.append(rows, -1)
-        return replace(self, noise=self.noise[rows], variance=self.variance[rows])
+LINKS: dict[str, type[OrderedProbit | Gaussian]] = {"probit": OrderedProbit, "normal": Gaussian}
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior(FactorScorer):
-    noise: float  # the variance of a rating at the usual levels
-    doubts: tuple[Doubt, Doubt]
-    occasions: Occasions | None
-    levels: Array  # the values that ratings take, or none if the scale is continuous
+    """The sides' own priors are fixed: under a link, a row is no linear function of its ratings."""
+
+    link: Link
+    priors: tuple[RowPrior, RowPrior]
+    counts: BySide  # of interactions
+    time_effects: TimeEffects | None
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return self.link.likelihood
 
     def score_at(self, users: Array, items: Array, times: Array | None) -> tuple[Array, Array]:
         scores, without_neighbours = super().score_at(users, items, times)
-        if times is not None and self.occasions is not None:
-            scores += self.spread * self.occasions.at(users, times)
+        if times is not None and self.time_effects is not None:
+            scores += self.spread * self.time_effects.at(users, times)
         return scores, without_neighbours
 
-    @cached_property
-    def likelihood(self) -> Normal:
-        users, items = self.doubts
-        by_row = users.noise, items.noise, users.variance, items.variance
-        return Normal(Noise(float(self.spread), float(self.noise), *by_row), self.levels)
+    def influence(
+        self, user: int, history: Interactions, target: Array
+    ) -> tuple[Array, Array, float]:
+        """Near the user's row, each rating acts as a normal observation of its latent value."""
+        owners, (users, items) = np.array([user], np.int32), self.sides
+        rows = RatedRows(USERS, owners, history.rated())
+        scores = ((self.score(*rows.pairs()) - self.mean) / self.spread).astype(f32)
+        slopes, precisions = sites(self.link.observed(rows), scores)
+        vectors = items.vectors[rows.ratings.indices].astype(np.float64)
+        prior, bias = self.priors[USERS], float(users.embeddings.bias[user])
+        mean = prior.means(history, owners)[0]
+        weights, constant = prior.influence(mean, bias, vectors, precisions, target)
+        return weights, vectors @ users.vectors[user] + slopes / precisions.clip(1e-30), constant
 
     def fold_in(self, history: Interactions) -> Self:
-        solved, doubt, rated = super().fold_in(history), self.doubts[USERS], history.rated()
-        users, items, n = rated.users().view(np.int32), rated.indices.view(np.int32), rated.counts
-        residuals = (rated.ratings - solved.score(users, items)) / self.spread
-        squares = np.bincount(users, residuals**2 / self.doubts[ITEMS].noise[items], len(n))
-        # Each direction that the solve has fitted hides one unit of noise from the residuals.
-        seen = n[:, None] * doubt.spectrum
-        squares = squares / self.noise + (seen / (self.noise + seen)).sum(axis=1)
-        own, rows = doubt.take(np.full(len(n), -1)), np.flatnonzero(n)
-        own.noise[rows] = (doubt.degrees + squares[rows]) / (doubt.degrees + n[rows] - 2)
-        own.variance[rows] = doubt.variance_after(n[rows] / (self.noise * own.noise[rows]))
-        return replace(solved, doubts=(own, self.doubts[ITEMS]), occasions=None)
+        unknown, users = np.full(history.n_users + 1, -1), self.sides[USERS]
+        new = replace(
+            self,
+            sides=(replace(users, embeddings=users.embeddings.take(unknown)), self.sides[ITEMS]),
+            link=self.link.take(unknown, None),
+            priors=(self._newcomers_prior, self.priors[ITEMS]),
+            time_effects=None,
+        )
+        owners = np.flatnonzero(history.counts).astype(np.int32)
+        had = history if len(owners) == history.n_users else history.take(owners)
+        new._move_to_modes(
+            RatedRows(USERS, owners, had.rated()), had, Kept.nothing(len(owners), self.factors)
+        )
+        return new
 
     def revised(self, revision: Revision) -> Self:
-        doubts = (
-            self.doubts[USERS].take(revision.sources[USERS]),
-            self.doubts[ITEMS].take(revision.sources[ITEMS]),
+        old, after = [np.append(rows, -1) for rows in revision.sources], revision.after
+        moved = [
+            None if revision.keeps_rows(s, len(self.sides[s])) else old[s] for s in (USERS, ITEMS)
+        ]
+        users, items = (self.priors[s].take(moved[1 - s], after, s) for s in (USERS, ITEMS))
+        new = replace(
+            self,
+            sides=(
+                self.sides[USERS].take(*revision.sources),
+                self.sides[ITEMS].take(*revision.sources[::-1]),
+            ),
+            link=self.link.take(*old),
+            priors=(users, items),
+            counts=after.counts.interactions,
+            time_effects=self.time_effects and self.time_effects.take(revision.sources[USERS]),
         )
-        for doubt, rows, counts in zip(
-            doubts, revision.touched, revision.after.counts.ratings, strict=True
-        ):
-            doubt.variance[rows] = doubt.variance_after(
-                counts[rows] / (self.noise * doubt.noise[rows])
-            )
-        occasions = self.occasions and self.occasions.take(revision.sources[USERS])
-        return replace(super().revised(revision), doubts=doubts, occasions=occasions)
+        if revision.forgets and after.is_held:
+            new = replace(new, priors=new._rebuilt_priors(after.interactions))
+        for side in USERS, ITEMS:
+            is_reset = revision.sources[side] < 0
+            if after.attributes[side] is not revision.before.attributes[side]:
+                is_reset = is_reset | (after.counts.ratings[side] == 0)
+            new.reset(side, np.flatnonzero(is_reset).astype(np.int32), after)
+        if len(revision.touched[USERS]):
+            new._solve_touched(revision)
+        return new
+
+    def reset(self, side: int, rows: Array, data: TrainingData) -> None:
+        """Put these rows of a scorer that nobody has yet at their prior means."""
+        if len(rows):
+            self._set(side, rows, self.priors[side].means(_of(data.interactions, side, rows), rows))
 
     def store(self, archive: Archive) -> None:
-        super().store(archive)
-        archive.put(noise=self.noise, levels=self.levels)
-        for name, doubt in zip(SIDES, self.doubts, strict=True):
-            archive.section(name).put(**vars(doubt))
-        if self.occasions is not None:
-            self.occasions.store(archive.section("occasions"))
+        stored = self if archive.with_ratings else self._without_traces()
+        FactorScorer.store(stored, archive)
+        stored.link.store(archive)
+        for side, name in enumerate(SIDES):
+            stored.link.variances[side].store(archive.section(name))
+            stored.priors[side].store(archive.section(name).section("prior"))
+        if stored.time_effects is not None:
+            stored.time_effects.store(archive.section("time_effects"))
 
+    @cached_property
+    def _newcomers_prior(self) -> RowPrior:
+        return replace(self.priors[USERS], side_effects=None)
 
-def restore_posterior(archive: Archive, shape: tuple[int, int]) -> Posterior:
-    sizes = iter((shape, shape[::-1]))
-    form = FactorScorer.restore(
-        archive,
-        shape,
-        lambda section, factors: GaussianPrior.restore(section, factors, *next(sizes)),
-    )
-    for side in form.sides:  # larger ones would make a row's equations singular
-        require(max(side.vectors.max(), -side.vectors.min()) < 1e4, "factors are out of range")
-    by_user, by_item = (
-        Doubt(
-            section.array("noise", f32, n + 1, least=1e-20),
-            section.array("variance", f32, n + 1, least=0),
-            section.array("spectrum", np.float64, None, least=0),
-            section.number("degrees", 2),
+    def _solve_touched(self, revision: Revision) -> None:
+        """A row moves by as much as its solve does, so it keeps what the sampler knew beyond that.
+
+        A row whose ratings at least double is solved afresh, cuts and all.
+        """
+        problems = []
+        for side, touched in enumerate(revision.touched):
+            before, after = (
+                d.counts.ratings[side][touched] for d in (revision.before, revision.after)
+            )
+            kept, owners, own = (
+                Kept.nothing(len(touched), self.factors),
+                touched.astype(np.int32),
+                self.sides[side],
+            )
+            kept.is_fresh[:] = after >= 2 * before
+            if len(old := owners[~kept.is_fresh]):
+                found, variance = (
+                    self._modes(*_problem(revision.before, side, old)),
+                    self.link.variances[side],
+                )
+                stored = np.column_stack([own.vectors[old], own.embeddings.bias[old]])
+                kept.offsets[~kept.is_fresh] = stored - found.rows
+                kept.ratios[~kept.is_fresh] = variance.values[old] / variance.after(
+                    found.evidence
+                ).clip(1e-30)
+            problems.append((*_problem(revision.after, side, owners), kept))
+        for side in USERS, ITEMS, USERS:
+            self._move_to_modes(*problems[side])
+
+    def _move_to_modes(self, rows: RatedRows, had: Interactions, kept: Kept) -> None:
+        found = self._modes(rows, had)
+        # On cuts of five training sets, a second round of this gained nothing.
+        if self.link.fit_cuts(rows, found.seen, found.scores, kept.is_fresh):
+            found.solve(self.link.observed(rows))
+        self.link.note(rows, found.scores, found.evidence, kept)
+        self._set(rows.side, rows.owners, kept.offsets + found.rows)
+
+    def _modes(self, rows: RatedRows, had: Interactions) -> ModeFinder:
+        prior, other = self.priors[rows.side], self.sides[1 - rows.side].embeddings
+        finder = ModeFinder(prior.means(had, rows.owners), prior.root, rows.ratings, other)
+        finder.solve(self.link.observed(rows))
+        return finder
+
+    def _set(self, side: int, owners: Array, rows: Array) -> None:
+        embeddings = self.sides[side].embeddings
+        embeddings.factors[owners, : self.factors], embeddings.bias[owners] = (
+            rows[:, :-1],
+            rows[:, -1],
         )
-        for section, n in zip(map(archive.section, SIDES), shape, strict=True)
+
+    def _rebuilt_priors(self, had: Interactions) -> tuple[RowPrior, RowPrior]:
+        """The SVD of who had what would give a forgotten user's items back."""
+        users, items = ImplicitFeatures.learn(had, self.priors[USERS].implicit.vectors.shape[1])
+        return (
+            self.priors[USERS].with_features(*users, had),
+            self.priors[ITEMS].with_features(*items, had.of_items(np.arange(had.n_items))),
+        )
+
+    def _without_traces(self) -> Self:
+        """No times, no users' implicit vectors, and no factors that only a few partners set."""
+        sides = self.sides[USERS].copy(), self.sides[ITEMS].copy()
+        is_thin = [counts < FEWEST_TO_HIDE_AMONG for counts in self.counts]
+        for side, prior in enumerate(self.priors):
+            rows = np.flatnonzero(is_thin[side] & (self.counts[side] > 0))
+            cold = prior.means(Interactions.empty(len(rows), 0), rows)[:, :-1]
+            cold[:, -EXTRA_FACTORS:] = 0
+            sides[side].embeddings.factors[rows, : self.factors] = cold
+        hidden = is_thin[ITEMS], np.ones(len(is_thin[USERS]), np.bool_)
+        users, items = (
+            replace(prior, implicit=prior.implicit.without(partners))
+            for prior, partners in zip(self.priors, hidden, strict=True)
+        )
+        return replace(self, sides=sides, priors=(users, items), time_effects=None)
+
+
+def restore_posterior(archive: Archive, data: TrainingData) -> Posterior:
+    plain = FactorScorer.restore(archive, data.shape, lambda *_: FixedPrior())
+    require(plain.factors >= EXTRA_FACTORS, "it has too few factors")
+    for side in plain.sides:  # larger ones would make a row's equations singular
+        require(max(side.vectors.max(), -side.vectors.min()) < 1e4, "factors are out of range")
+    sections = [archive.section(name) for name in SIDES]
+    by_user, by_item = map(PosteriorVariance.restore, sections, data.shape)
+    users, items = (
+        RowPrior.restore(section.section("prior"), plain.factors + 1, data, side)
+        for side, section in enumerate(sections)
     )
-    timed = "occasions.windows" in archive
+    require(archive.fact("link", str) in LINKS, "its link is unknown")
+    kind, time_effects = LINKS[archive.fact("link", str)], None
+    link = kind.restore(archive, plain.mean, plain.spread, (by_user, by_item))
+    if "time_effects.windows" in archive:
+        time_effects = TimeEffects.restore(archive.section("time_effects"), data.shape[USERS])
+    counts = data.counts.interactions
     return Posterior(
-        form.mean,
-        form.spread,
-        form.sides,
-        archive.number("noise", 1e-20),
-        (by_user, by_item),
-        Occasions.restore(archive.section("occasions"), shape[USERS]) if timed else None,
-        archive.array("levels", np.float64, None),
+        plain.mean, plain.spread, plain.sides, link, (users, items), counts, time_effects
     )
+
+
+def _of(entries: Interactions, side: int, rows: Array) -> Interactions:
+    return entries.take(rows) if side == USERS else entries.of_items(rows)
+
+
+def _problem(data: TrainingData, side: int, owners: Array) -> tuple[RatedRows, Interactions]:
+    """The rows' ratings, and all their partners."""
+    rated = _of(data.ratings, side, owners)
+    had = _of(data.interactions, side, owners) if len(data.events) else rated
+    return RatedRows(side, owners, rated), had

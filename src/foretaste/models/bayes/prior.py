@@ -1,4 +1,4 @@
-"""The chain's prior, restated for the averaged factors, so that rows can be solved later."""
+"""A fitted side's prior, and the solve of rows under it."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,127 +6,111 @@ from typing import Self
 import numpy as np
 
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import TrainingData
 from foretaste.fitted.archive import Archive, require
-from foretaste.fitted.priors import Prior
-from foretaste.kernels.csr import CSR
-from foretaste.kernels.embeddings import Embeddings, Formula, Ridge, score_pairs
-from foretaste.kernels.exact import solve_exactly
+from foretaste.kernels.embeddings import Embeddings, Formula, row_spans, score_pairs
 from foretaste.kernels.jit import Array, f32
-from foretaste.models.bayes.company import Company
-
-ROWS_TO_MATCH = 2000
+from foretaste.kernels.modes import Censored, find_modes
+from foretaste.kernels.products import cross, product
+from foretaste.kernels.simd import pad, padded
+from foretaste.kernels.threads import over_spans
+from foretaste.models.bayes.implicit import ImplicitFeatures
+from foretaste.models.bayes.side_features import SideEffects
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianPrior(Prior):
-    """(γ, β) ~ Normal(features · coefficients, root' root)."""
+class RowPrior:
+    """(γ, β) ~ Normal(implicit features · coefficients + the attributes' part, root' root)."""
 
-    company: Company
+    implicit: ImplicitFeatures
     coefficients: Array
     root: Array
-    unknown: Array  # the row of someone with no ratings
-    own_weights: Array  # a rating's precision is the product of two weights; the last is a new id's
-    partner_weights: Array
+    unknown: Array  # the row of an id of which nothing is known
+    side_effects: SideEffects | None = None
 
-    def solve(
-        self,
-        rows: CSR,
-        owners: Array,
-        other: Embeddings,
-        factors: int,
-        weights: Array | None = None,
-    ) -> Embeddings:
-        solved = self._means(rows)
-        solved += self._departures(rows, owners, other, _as_layer(solved))
-        return _as_layer(solved)
+    def means(self, had: Interactions, rows: Array) -> Array:
+        """`had` holds the partners of the given rows, rated or not."""
+        means, is_cold = self.implicit.of(had.csr()) @ self.coefficients, had.counts == 0
+        means[is_cold] = self.unknown
+        if self.side_effects is not None:
+            self.side_effects.add_to(means, rows, is_cold)
+        return means
 
     def influence(
-        self, history: Interactions, owner: int, bias: float, vectors: Array, target: Array
+        self, mean: Array, bias: float, vectors: Array, precisions: Array, target: Array
     ) -> tuple[Array, float]:
-        partners, mean = history.indices, self._means(history.csr())[0]
+        """Write γ·target, for the γ solved at this bias, as weights · residuals + a constant.
+
+        `vectors` are the partners' factors, and a residual is a latent value less both biases.
+        """
         covariance = self.root.T.astype(np.float64) @ self.root
-        slope = covariance[:-1, -1] / covariance[-1, -1]
+        slope = covariance[:-1, -1] / max(covariance[-1, -1], 1e-30)
         expected = mean[:-1] + slope * (bias - mean[-1])
         covariance = covariance[:-1, :-1] - np.outer(slope, covariance[:-1, -1])
-        weighted = vectors * (self.own_weights[owner] * self.partner_weights[partners])[:, None]
+        weighted = vectors * precisions[:, None]
         system = np.eye(len(target)) + covariance @ (vectors.T @ weighted)
         weights = weighted @ np.linalg.solve(system, covariance @ target)
         return weights, float(expected @ target - weights @ (vectors @ expected))
 
-    def _means(self, rows: CSR) -> Array:
-        means = self.company.features(rows) @ self.coefficients
-        means[rows.counts == 0] = self.unknown
-        return means
+    def take(self, partners: Array | None, data: TrainingData, side: int) -> Self:
+        """For revised data. `partners` has each partner's old number, if any changed."""
+        effects = self.side_effects and self.side_effects.of(data.attributes[side], data.ids[side])
+        implicit = self.implicit if partners is None else self.implicit.take(partners)
+        return replace(self, implicit=implicit, side_effects=effects)
 
-    def _departures(self, rows: CSR, owners: Array, other: Embeddings, means: Embeddings) -> Array:
-        """The solved rows less their prior means. Whitening makes the prior a plain ridge."""
-        rank, size = self.root.shape
-        pairs = rows.owners().view(np.int32), rows.indices.view(np.int32)
-        residuals = (rows.data - score_pairs(*pairs, Formula(*means, *other))).astype(f32)
-        if len(residuals) == 0:
-            return np.zeros((rows.n_rows, size), f32)
-        used, partners = rows.indices, np.arange(len(residuals))
-        if len(residuals) > len(other.bias):
-            used, partners = np.arange(len(other.bias)), rows.indices
-        design, white = Embeddings.blank(len(used), rank), Embeddings.blank(rows.n_rows, rank)
-        design.factors[:, :rank] = (
-            other.factors[used, : size - 1] @ self.root.T[:-1] + self.root.T[-1]
-        )
-        ridge = Ridge(1 / self.own_weights[owners], np.empty(0, f32))
-        renumbered = CSR(rows.indptr, partners.astype(np.uint32, copy=False), residuals)
-        solve_exactly(renumbered, design, ridge, rank, white, weights=self.partner_weights[used])
-        return white.factors[:, :rank] @ self.root
-
-    def take(self, own: Array, other: Array) -> Self:
+    def with_features(self, implicit: ImplicitFeatures, features: Array, had: Interactions) -> Self:
+        """The prior that gives the same means, as nearly as it can, from other features."""
+        used = had.counts > 0
+        gram, old = cross(features, features, used), self.implicit.of(had.csr())
+        gram += 1e-4 * gram.diagonal().mean() * np.eye(len(gram))
+        change = np.linalg.solve(gram, cross(features, old, used))
         return replace(
-            self,
-            company=self.company.take(other),
-            own_weights=self.own_weights[own],
-            partner_weights=self.partner_weights[other],
+            self, implicit=implicit, coefficients=(change @ self.coefficients).astype(f32)
         )
-
-    def for_newcomers(self, n: int) -> Self:
-        return replace(self, own_weights=self.own_weights[-1:].repeat(n + 1))
 
     def store(self, archive: Archive) -> None:
-        self.company.store(archive.section("company"))
+        self.implicit.store(archive.section("implicit"))
         archive.put(coefficients=self.coefficients, root=self.root, unknown=self.unknown)
-        archive.put(own_weights=self.own_weights, partner_weights=self.partner_weights)
+        if self.side_effects is not None:
+            self.side_effects.store(archive.section("attributes"))
 
     @classmethod
-    def restore(cls, archive: Archive, factors: int, n_rows: int, n_partners: int) -> Self:
-        company, size = Company.restore(archive.section("company"), n_partners), factors + 1
-        root = archive.array("root", f32, None, size)
+    def restore(cls, archive: Archive, size: int, data: TrainingData, side: int) -> Self:
+        implicit = ImplicitFeatures.restore(archive.section("implicit"), data.shape[1 - side])
+        root, effects = archive.array("root", f32, None, size), None
         require(0 < len(root) <= size, "a prior is malformed")
-        return cls(
-            company,
-            archive.array("coefficients", f32, 2 + len(company.centre), size),
-            root,
-            archive.array("unknown", f32, size),
-            archive.array("own_weights", f32, n_rows + 1, least=1e-20),
-            archive.array("partner_weights", f32, n_partners + 1, least=1e-20),
-        )
+        if "attributes.warm" in archive:
+            described = data.attributes[side], data.ids[side]
+            effects = SideEffects.restore(archive.section("attributes"), size, *described)
+        coefficients = archive.array("coefficients", f32, implicit.size, size)
+        return cls(implicit, coefficients, root, archive.array("unknown", f32, size), effects)
 
 
-def _as_layer(rows: Array) -> Embeddings:
-    layer = Embeddings.blank(len(rows), rows.shape[1] - 1)
-    layer.factors[:, : rows.shape[1] - 1], layer.bias[:] = rows[:, :-1], rows[:, -1]
-    return layer
+class ModeFinder:
+    """Finds rows' modes, with their partners fixed. Whitened, the prior is a standard normal."""
 
+    def __init__(self, means: Array, root: Array, rated: Interactions, other: Embeddings) -> None:
+        self.means, self.root, self.rated = means, root, rated
+        pairs, size = (rated.users().view(np.int32), rated.indices.view(np.int32)), root.shape[1]
+        own = pad(means[:, :-1]), means[:, -1].copy()
+        self.scores = score_pairs(*pairs, Formula(*own, *other)).astype(f32)
+        self.evidence = np.zeros(len(means), f32)
+        if len(rated) > len(other.bias):
+            partners, self._places = other.factors, rated.indices
+        else:
+            partners, self._places = other.factors[rated.indices], np.arange(len(rated), dtype="u4")
+        turn = np.zeros((size, padded(len(root))), f32)
+        turn[:, : len(root)] = root.T
+        self._design = product(partners[:, : size - 1], turn[:-1])
+        self._design += turn[-1]
+        self._white = np.zeros((len(means), turn.shape[1]), f32)
 
-def covariance_root(departures: Array, partners: Array, evidence: Array) -> Array:
-    """The root of the prior covariance under which solved rows spread as the stored ones do.
+    def solve(self, seen: Censored) -> None:
+        """From where the last solve ended."""
+        self.seen, spans = seen, row_spans(self.rated.csr(), 60 + 3 * len(self.root))
+        problem = self.rated.indptr, self._places, self._design, seen
+        over_spans(find_modes, spans, *problem, self._white, self.scores, self.evidence)
 
-    `departures` is the covariance of the stored rows about their prior means, `partners` the second
-    moment of a rating's (γ, 1), and `evidence` the total precision of each row's ratings. Along a
-    direction with prior variance s, a solved row has variance s · es / (1 + es). The root's
-    rows are in rising order of what ratings tell about them.
-    """
-    values, turn = np.linalg.eigh(departures)
-    half = (turn * np.sqrt(np.maximum(values, 1e-12))) @ turn.T
-    seen, directions = np.linalg.eigh(half @ partners @ half)
-    seen = np.maximum(seen, 1e-10)
-    sample, prior = evidence[:: len(evidence) // ROWS_TO_MATCH + 1, None], seen
-    for _ in range(30):
-        prior = np.sqrt(prior * seen / (sample * prior / (1 + sample * prior)).mean(axis=0))
-    return (np.sqrt(prior / seen)[:, None] * directions.T @ half).astype(f32)
+    @property
+    def rows(self) -> Array:
+        return self.means + self._white[:, : len(self.root)] @ self.root

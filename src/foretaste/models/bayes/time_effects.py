@@ -1,4 +1,7 @@
-"""Effects that a user's ratings share because they were given on one day, or in one sitting."""
+"""Day and session biases: what a user's ratings share for being given close together in time.
+
+The day bias is Koren's (2009).
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +11,7 @@ import numpy as np
 from foretaste.fitted.archive import Archive, require
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import row_spans
-from foretaste.kernels.gibbs import redraw_effects
+from foretaste.kernels.gibbs import draw_effects
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.threads import over_spans
 
@@ -25,7 +28,7 @@ def keys_of(users: Array, times: Array, seconds: int) -> Array:
     return (users.astype(np.int64) << _PERIOD_BITS) + periods
 
 
-class WindowChain:
+class WindowSampler:
     """effect(user, period) ~ Normal(0, 1 / precision), for one length of period."""
 
     def __init__(self, by_user: CSR, times: Array, seconds: int) -> None:
@@ -40,47 +43,46 @@ class WindowChain:
 
     @classmethod
     def for_times(cls, by_user: CSR, times: Array | None) -> list[Self]:
-        chains: list[Self] = []
+        samplers: list[Self] = []
         groups = by_user.n_rows
         for seconds in () if times is None else WINDOWS:
             assert times is not None
-            chain = cls(by_user, times, seconds)
-            if len(chain.keys) > MOST_GROUPS_PER_RATING * len(times):
+            sampler = cls(by_user, times, seconds)
+            if len(sampler.keys) > MOST_GROUPS_PER_RATING * len(times):
                 break
-            if len(chain.keys) > LEAST_GROWTH * groups:
-                chains.append(chain)
-                groups = len(chain.keys)
-        return chains
+            if len(sampler.keys) > LEAST_GROWTH * groups:
+                samplers.append(sampler)
+                groups = len(sampler.keys)
+        return samplers
 
-    def redraw(
+    def draw(
         self,
         by_user: CSR,
         residuals: Array,
         totals: Array,
-        weights: list[Array],
+        item_precisions: Array,
         random: np.random.Generator,
     ) -> None:
         noise = random.standard_normal(len(self.keys), f32)
         layout = by_user, self.groups, self.indptr
         state = residuals, totals, self.effects, self.means
-        over_spans(
-            redraw_effects, row_spans(by_user, 5), *layout, *weights, self.precision, noise, *state
-        )
+        prior = item_precisions, self.precision, noise
+        over_spans(draw_effects, row_spans(by_user, 5), *layout, *prior, *state)
         squares = float(np.square(self.effects).sum(dtype=np.float64))
         self.precision = random.gamma(1 + len(self.keys) / 2) / (0.01 + squares / 2)
 
 
 @dataclass(frozen=True, eq=False)
-class Occasions:
-    """The fitted effects, standardised. A period in which the user rated nothing has none."""
+class TimeEffects:
+    """The fitted effects on the latent scale. A period in which the user rated nothing has none."""
 
     windows: dict[int, tuple[Array, Array]]  # seconds: sorted keys, and their effects
     n_users: int
 
     @classmethod
-    def of(cls, chains: list[WindowChain], n_users: int, samples: int) -> Self:
+    def of(cls, samplers: list[WindowSampler], n_users: int, samples: int) -> Self:
         return cls(
-            {each.seconds: (each.keys, each.summed / f32(samples)) for each in chains}, n_users
+            {each.seconds: (each.keys, each.summed / f32(samples)) for each in samplers}, n_users
         )
 
     def at(self, users: Array, times: Array) -> Array:
@@ -91,7 +93,7 @@ class Occasions:
             shift += np.where(keys[places] == wanted, effects[places], 0)
         return shift
 
-    def take(self, users: Array) -> "Occasions":
+    def take(self, users: Array) -> "TimeEffects":
         """`users` has each row's old number, or −1."""
         numbers = np.full(self.n_users, -1)
         numbers[users[users >= 0]] = np.flatnonzero(users >= 0)
@@ -101,7 +103,7 @@ class Occasions:
             order = np.argsort(keys)[np.count_nonzero(keys < 0) :]
             if len(order):
                 windows[seconds] = keys[order], effects[order]
-        return Occasions(windows, len(users))
+        return TimeEffects(windows, len(users))
 
     def store(self, archive: Archive) -> None:
         archive.put(windows=list(self.windows))

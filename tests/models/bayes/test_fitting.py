@@ -1,14 +1,12 @@
-"""The sampler against data drawn from its own model, and what only this model does."""
+"""Fits of continuous ratings whose truth is known, and what only this model uses."""
 
 import numpy as np
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose
 
 import foretaste as ft
 from foretaste.kernels.csr import CSR
-from foretaste.models.bayes.row_chain import RowChain, _wishart_root
-from foretaste.models.bayes.strangers import HALF_TRUSTED, stranger_shifts
+from foretaste.models.bayes.cold_start import HALF_TRUSTED, cold_start_offsets
 from tests.models.cases import every_pair, rmse
 
 NOISE, DAY = 0.5, 86_400
@@ -63,47 +61,14 @@ def test_chances_of_stars_fall_from_one_to_nothing(fitted):
     assert chances[3] == chances[4]  # no rating lies between 3 and 4
 
 
-@pytest.mark.parametrize("overshoot", [0, 0.7])
-@pytest.mark.parametrize("n_ratings", [2, 12])  # the dual form, and the primal
-def test_a_rows_draws_match_the_exact_gaussian(n_ratings, overshoot):
-    random, copies, size, precision = np.random.default_rng(0), 20_000, 4, 2.0
-    values, seeds = random.normal(size=n_ratings).astype("f4"), np.random.SeedSequence(0).spawn(2)
-    partners = np.tile(np.arange(n_ratings, dtype="u4"), copies)
-    rows = CSR(np.arange(copies + 1) * n_ratings, partners, np.tile(values, copies))
-    own = RowChain(rows, np.ones((copies, 1), "f4"), None, size, seeds[0])
-    unused = CSR(np.zeros(n_ratings + 1, int), partners[:0], values[:0])
-    other = RowChain(unused, np.ones((n_ratings, 1), "f4"), None, size, seeds[1])
-    other.drawn[:, :size] = random.normal(size=(n_ratings, size))
-    other.levels = random.uniform(0.5, 2, n_ratings)
-    own.root = np.tril(random.normal(0, 0.3, (size, size))) + np.eye(size)
-    own._coefficients = random.normal(size=(1, size))
-    for _ in range(20):
-        own.draw_rows(other, precision, overshoot)
-
-    design = np.column_stack([other.drawn[:, : size - 1], np.ones(n_ratings)])
-    prior, weighted = own.root @ own.root.T, design.T * precision * other.weights
-    covariance = np.linalg.inv(prior + weighted @ design)
-    pull = prior @ own._coefficients[0] + weighted @ (values - other.drawn[:, size - 1])
-    assert_allclose(own.means[0, :size], covariance @ pull, atol=1e-4)
-    assert_allclose(own.drawn[:, :size].mean(axis=0), covariance @ pull, atol=0.03)
-    assert_allclose(np.cov(own.drawn[:, :size].T), covariance, atol=0.04 * covariance.max())
-
-
-def test_wishart_draws_have_the_right_mean():
-    random, scatter = np.random.default_rng(0), np.array([[2, 0.5], [0.5, 1]])
-    roots = [_wishart_root(7, scatter, random) for _ in range(4000)]
-    mean = np.mean([root @ root.T for root in roots], axis=0)
-    assert_allclose(mean, 7 * np.linalg.inv(scatter), rtol=0.06)
-
-
-def test_a_strangers_shift_is_the_weighted_mean_over_partners():
+def test_a_cold_start_offset_is_the_weighted_mean_over_partners():
     random = np.random.default_rng(0)
     own, partners = (random.normal(size=(n, 4)).astype("f4") for n in (1, 6))
     counts, chosen = random.integers(1, 9, 6), np.array([0, 2, 5], "u4")
-    scores, weights = partners[:, :-1] @ own[0, :-1] + partners[:, -1], 1 / counts[chosen]
+    scores, weights = partners[:, :-1] @ own[0, :-1] + partners[:, -1], counts[chosen] ** -0.5
     effective = weights.sum() ** 2 / (weights**2).sum()
     expected = np.average(scores[chosen], weights=weights) - scores.mean()
-    found = stranger_shifts(CSR(np.array([0, 3]), chosen, chosen), own, partners, counts)
+    found = cold_start_offsets(CSR(np.array([0, 3]), chosen, chosen), own, partners, counts)
     assert found == pytest.approx(expected * effective / (effective + HALF_TRUSTED), abs=1e-5)
 
 
@@ -141,11 +106,45 @@ def test_an_id_known_only_by_its_attributes_is_predicted_from_them(side, kind, r
     assert (informed.predict_frame(test)["basis"] == "model").all()
 
 
-def test_a_newcomers_ratings_explain_all_of_their_factors(fitted):
-    model = fitted("bayes")
-    guest = model.for_user(dict(zip(model.items_[:6], [5, 1, 4, 2, 5, 3], strict=True)))
-    remainder = guest.explain(model.items_[9]).filter(term="remainder")["contribution"]
-    assert abs(remainder.item()) < 1e-4
+def test_a_cold_items_guess_yields_to_its_ratings():
+    """The attribute is right for the rated items, and wrong for those that come later."""
+    table, ids = drawn_from_the_model(3, users=200), np.arange(200)
+    is_new = pl.col("item") < 20
+    table = table.with_columns(pl.col("rating") + 2.0 * ((pl.col("item") + is_new) % 2))
+    items = pl.DataFrame({"item": ids, "kind": np.array(["even", "odd"])[ids % 2]})
+    old, new = (ft.read_ratings(table.filter(rows), scale=(-20, 20)) for rows in (~is_new, is_new))
+    added, test = new.split(test_size=0.3)
+    model = ft.BayesianFactors(factors=7, iterations=40).fit(old, items=items)
+    both = ft.read_ratings(pl.concat([old.to_frame(), added.to_frame()]), scale=(-20, 20))
+    refit = model.with_settings().fit(both, items=items)
+    assert rmse(model, test) > 1.5 and rmse(model.update(added), test) < 1.15 * rmse(refit, test)
+
+
+def test_a_weight_counts_as_that_many_observations():
+    table = drawn_from_the_model(4, users=150, density=0.6).with_row_index()
+    test, train = table.filter(pl.col("index") % 5 == 0), table.filter(pl.col("index") % 5 > 0)
+    is_junk = pl.col("index") % 2 == 0
+    train = train.with_columns(
+        rating=pl.when(is_junk).then(pl.col("rating").shuffle(0)).otherwise("rating"),
+        trust=pl.when(is_junk).then(0.01).otherwise(1),
+    )
+    plain, weighted, clean = (
+        rmse(ft.BayesianFactors(factors=7, iterations=40).fit(ratings), ft.read_ratings(test))
+        for ratings in (train, ft.read_ratings(train, weight="trust"), train.filter(~is_junk))
+    )
+    assert weighted < 1.04 * clean < 0.95 * plain
+
+
+def test_events_tell_of_users_without_ratings():
+    """Users choose the items of their own kind, and rate those higher."""
+    random = np.random.default_rng(0)
+    is_alike = np.add.outer(np.arange(200), np.arange(60)) % 2 == 0
+    user, item = (random.random(is_alike.shape) < np.where(is_alike, 0.4, 0.1)).nonzero()
+    rating = np.rint(2 + 2 * is_alike[user, item] + random.normal(0, 0.6, len(user))).clip(1, 5)
+    table = pl.DataFrame({"user": user, "item": item, "rating": rating})
+    rated, viewed = table.filter(pl.col("user") >= 20), table.filter(pl.col("user") < 20)
+    model = ft.BayesianFactors(iterations=30).fit(rated, events=viewed.drop("rating"))
+    assert rmse(model, ft.read_ratings(viewed)) < 0.8 * viewed["rating"].std()
 
 
 def test_titles_are_labels_and_not_features(fitted, train):
@@ -158,4 +157,4 @@ def test_titles_are_labels_and_not_features(fitted, train):
 def test_it_beats_the_best_peer_on_real_ratings(real_data):
     train, test = (real_data / "splits" / "ml-100k-u1" / f"{p}.parquet" for p in ("train", "test"))
     model = ft.BayesianFactors().fit(train)
-    assert rmse(model, ft.read_ratings(test, time=False)) <= 0.882
+    assert rmse(model, ft.read_ratings(test, time=False)) <= 0.88
