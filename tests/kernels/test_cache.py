@@ -97,6 +97,7 @@ def test_a_read_only_cache_is_used(site):
 
 
 def test_damaged_entries_are_replaced(site):
+    assert site.run() == WARM
     for number, entry in enumerate(site.entries()):
         entry.write_bytes(entry.read_bytes()[:-9] + bytes(9) if number else b"")
     assert site.run() == COLD
