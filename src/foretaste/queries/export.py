@@ -14,6 +14,8 @@ from foretaste.kernels.jit import Array
 from foretaste.queries.export_folder import QUERY_HEADING, write_export
 from foretaste.queries.recommend import ListRequest, recommendation_blocks
 
+LISTED = 100  # items for each user, from a ranker that has no tables of its own
+
 QUERY = (
     QUERY_HEADING
     + """
