@@ -25,12 +25,13 @@ from foretaste.kernels.simd import (
 )
 
 # A signal is a sum of links from the history, a sum of links from the best items of the signal
-# before it, a product of vectors, or the same for everyone.
-LINKS, ONWARD, VECTORS, PRIOR = range(4)
+# before it, the same for everyone, a product of vectors, or the square of their mean product.
+LINKS, ONWARD, PRIOR, VECTORS, THEME = range(5)
 ALIGNMENT = 8 * LANES  # rows hold a whole number of tiles on every processor
 ONWARD_ITEMS, HALVINGS = 200, 6
 # A signal f also enters as GAIN · f / (f + KNEE), which is close to a logarithm and far cheaper.
 GAIN, KNEE = 3.0, 0.2
+THEME_PRIOR = 0.5  # entries unlike anything, counted in each history
 ABSENT = -1e30
 
 
@@ -143,7 +144,7 @@ def add_signals(
                     n += (sources[n] >= 0) & (strengths[n] != 0)
             for at in range(0, width, LANES):
                 store(row, at, load(dense, own + at) if kind == PRIOR else splat(0))
-            if kind == VECTORS:
+            if kind >= VECTORS:
                 for factor in range(rank):
                     summed = f32(0)
                     for each in range(n):
@@ -169,6 +170,8 @@ def add_signals(
                 spare[entry] = 0
             _swap(row, columns, start, stop, spare)
             peak = _greatest(row, n_warm, f32(-1), lanes)
+            if kind == THEME:
+                peak = f32(stop - start + THEME_PRIOR)
             peaks[person, step] = peak = peak if peak > f32(1e-20) else f32(1)
             _swap(row, columns, start, stop, spare)
             scale, kept = f32(1) / peak, (person * len(steps) + step) * width
@@ -178,6 +181,8 @@ def add_signals(
                 for at in range(n_warm * part, width if part else n_warm, LANES):
                     f = load(row, at) * scale
                     f = if_above(f, 1, 1, if_above(-1, f, -1, f))
+                    if kind == THEME:
+                        f *= if_above(f, 0, f, 0)
                     positive = if_above(f, 0, f, 0)
                     gain = linear * f + curved * positive / (positive + KNEE)
                     store(out, base + at, load(out, base + at) + gain)

@@ -17,7 +17,7 @@ from foretaste.kernels.csr import CSR, indptr_from
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.links import strongest
 from foretaste.kernels.simd import LANES, padded, zeros
-from foretaste.kernels.threads import even_spans, over_spans
+from foretaste.kernels.threads import even_spans, fixed_spans, over_spans, single_threaded_blas
 from foretaste.memory import check_memory
 from foretaste.rankers.base import Ranker
 from foretaste.rankers.catalogue import Catalogue
@@ -93,7 +93,10 @@ def _dense(entries: Interactions, penalty: float) -> Array:
     n = entries.n_items
     check_memory(4 * n * n, f"EASE on {n:,} items")
     try:
-        weights = ridge_inverse(pairs_of(entries).dense(lower=True), np.full(n, penalty))
+        if 3 * entries.n_users < n:
+            weights = _inverse_through_users(entries, penalty)
+        else:
+            weights = ridge_inverse(pairs_of(entries).dense(lower=True), np.full(n, penalty))
     except np.linalg.LinAlgError as error:
         raise ForetasteError(
             "The items' regression has no stable solution. Raise ", Setting("regularization"), "."
@@ -102,6 +105,23 @@ def _dense(entries: Interactions, penalty: float) -> Array:
     over_spans(lambda a, b: np.multiply(weights[a:b], scale, weights[a:b]), even_spans(n, n))
     np.fill_diagonal(weights, 0)
     return weights
+
+
+@single_threaded_blas()
+def _inverse_through_users(entries: Interactions, penalty: float) -> Array:
+    """λP = I − X'(XX' + λI)⁻¹X, by Woodbury's identity."""
+    had, size = entries.matrix(), padded(entries.n_items)
+    had.resize(entries.n_users, size)
+    kernel = (had @ had.T).toarray() + penalty * np.eye(entries.n_users)
+    right, left = -(had.T @ np.linalg.inv(kernel)).T.astype(f32, order="C"), had.T.tocsr()
+    out = zeros(size, size)
+
+    def fill(first: int, last: int) -> None:
+        out[first:last] = left[first:last] @ right
+
+    over_spans(fill, fixed_spans(size, 256))
+    np.einsum("ii->i", out)[:] += 1
+    return out
 
 
 def _sparse(entries: Interactions, penalty: float, neighbors: int) -> CSR:

@@ -188,6 +188,9 @@ class ItemFactors(FittedRanker):
         normal = np.eye(had.shape[1]) + had.T @ (had * weights[:, None])
         return self._whitened.factors[items] @ np.linalg.solve(normal, had.T * (1 + weights))
 
+    def item_vectors(self) -> Array:
+        return self.vectors
+
     def similarities(self, item: int) -> Array:
         lengths = np.maximum(np.linalg.norm(self.vectors, axis=1), 1e-15)
         cosines = np.einsum("if,f->i", self.vectors, self.vectors[item]) / (lengths * lengths[item])

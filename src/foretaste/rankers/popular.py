@@ -96,6 +96,9 @@ class Popularity(FittedRanker):
         row = self.shares[catalogue.items]
         return catalogue.top(lambda a, b: np.tile(row, (b - a, 1)), len(row), eligible, excluded, n)
 
+    def contributions(self, history: Interactions, items: Array) -> Array:
+        return np.zeros((len(items), len(history)))
+
     def revised(self, revision: Revision, data: RankerData) -> "Popularity | None":
         if len(data.interactions):
             return None  # counting again is quick

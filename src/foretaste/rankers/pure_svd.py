@@ -10,6 +10,7 @@ import polars as pl
 from foretaste.checks import check_whole, is_auto
 from foretaste.data.interactions import sampling_step
 from foretaste.data.training import ITEMS
+from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.correlation import shrunk
 from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
@@ -90,6 +91,12 @@ class ItemBasis(FittedRanker):
     ) -> tuple[Array, Array]:
         query = self._formula(people), np.arange(len(people.rows), dtype=np.int32)
         return top_items(self._index, *query, excluded, eligible, n, LEAST_SCORE, weighting)
+
+    def contributions(self, history: Interactions, items: Array) -> Array:
+        return self._decoder.factors[items] @ self._encoder[history.indices].T
+
+    def item_vectors(self) -> Array:
+        return self.basis
 
     def similarities(self, item: int) -> Array:
         lengths = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-15)

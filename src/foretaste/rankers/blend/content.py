@@ -16,9 +16,10 @@ from foretaste.rankers.blend.tables import MOST_RANK
 from foretaste.rankers.links import as_matrix
 
 RANK, POWER_STEPS = 48, 2
-MOST_FEATURE_ENTRIES = 2_000_000  # beyond this, the regressions read a sample of the items
+MOST_FEATURE_ENTRIES = 4_000_000  # beyond this, the regressions read a sample of the items
 NUMBER_SCALE = 0.5  # a number such as the year says less about likeness than a category does
-MOST_STEPS, CHECKED_EVERY = 30, 5
+# Each column's features have about unit length. Chosen on held-out films of MovieLens.
+PENALTY, STEPS = 5.0, 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,33 +39,27 @@ class Content:
         features = features[_sample(features)]
         if features.shape[0] < 2 or not features.nnz:
             return None
+        kinds = np.array([kind for _, kind in encoder.group_sources])[encoder.groups]
+        scales = np.where(kinds == "number", NUMBER_SCALE, 1).astype(f32)[:, None]
         mean = features.mean(axis=0)
         size = min(RANK + 8, *features.shape)
         basis = np.random.default_rng(0).standard_normal((encoder.n_features, size), f32)
         for _ in range(POWER_STEPS + 1):
-            image = features.T @ (features @ basis - mean @ basis)
+            basis *= scales
+            image = scales * (features.T @ (features @ basis - mean @ basis))
             squares, turn = np.linalg.eigh(image.T.astype(float) @ image)
             real = squares > 1e-9 * squares[-1]
             basis = image @ (turn * real / np.sqrt(np.where(real, squares, 1)))[:, ::-1].astype(f32)
-        return cls(encoder, _with_intercept(basis[:, :RANK], mean, 0), np.empty((0, 0), f32))
+        return cls(
+            encoder, _with_intercept(scales * basis[:, :RANK], mean, 0), np.empty((0, 0), f32)
+        )
 
     @single_threaded_blas()
     def predicting(self, table: pl.DataFrame, targets: Array) -> "Content":
         """With a regression from the table's rows to those of `targets`."""
         features = _features(self.encoder, table)
         rows = _sample(features)
-        features, targets = features[rows], targets[rows].astype(f32)
-        checked = np.arange(len(rows)) % CHECKED_EVERY == CHECKED_EVERY - 1
-        errors: list[float] = []
-        for weights in _regressions(features[~checked], targets[~checked]):
-            guesses = features[checked] @ weights[:-1] + weights[-1]
-            misses = np.square(guesses - targets[checked]).sum(axis=0)
-            errors.append(float(np.log(misses + 1e-20).sum()))
-            if np.argmin(errors) < len(errors) - 2:
-                break
-        steps = max(int(np.argmin(errors)), 1)
-        *_, regression = _regressions(features, targets, steps)
-        return Content(self.encoder, self.projection, regression)
+        return Content(self.encoder, self.projection, _ridge(features[rows], targets[rows]))
 
     def describe(self, table: pl.DataFrame) -> tuple[Array, Array, Array]:
         """Each row's unit vector of likeness, its regression, and whether it has any features."""
@@ -98,10 +93,7 @@ class Content:
 
 
 def _features(encoder: FeatureEncoder, table: pl.DataFrame) -> Any:
-    rows = encoder.encode(table)
-    scales = [NUMBER_SCALE if kind == "number" else 1 for _, kind in encoder.group_sources]
-    scaled = rows.data * np.array(scales, f32)[encoder.groups][rows.indices]
-    return as_matrix(rows.with_data(scaled), encoder.n_features)
+    return as_matrix(encoder.encode(table), encoder.n_features)
 
 
 def _sample(features: Any) -> Array:
@@ -113,16 +105,15 @@ def _with_intercept(weights: Array, feature_mean: Array, target_mean: Array | fl
     return np.vstack([weights, target_mean - feature_mean @ weights], dtype=f32)
 
 
-def _regressions(features: Any, targets: Array, steps: int = MOST_STEPS) -> Any:
-    """Least squares after 0, 1, 2... steps of conjugate gradients. Stopping early regularises."""
+def _ridge(features: Any, targets: Array) -> Array:
+    """Ridge regression with an intercept, by conjugate gradients on all targets at once."""
     mean, centre = features.mean(axis=0), targets.mean(axis=0)
     weights = np.zeros((features.shape[1], targets.shape[1]), f32)
-    p = r = features.T @ (targets - centre)
-    yield _with_intercept(weights, mean, centre)
-    for _ in range(steps):
-        image = features.T @ (features @ p - mean @ p) + p
+    p = r = features.T @ (targets - centre).astype(f32)
+    for _ in range(STEPS):
+        image = features.T @ (features @ p - mean @ p) + f32(PENALTY) * p
         size = (r * r).sum(axis=0)
         alpha = size / np.maximum((p * image).sum(axis=0), f32(1e-30))
         weights, r = weights + alpha * p, r - alpha * image
         p = r + (r * r).sum(axis=0) / np.maximum(size, f32(1e-30)) * p
-        yield _with_intercept(weights, mean, centre)
+    return _with_intercept(weights, mean, centre)

@@ -8,6 +8,7 @@ import numpy as np
 
 from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive
+from foretaste.fitted.correlation import shrunk
 from foretaste.fitted.ranking import FittedRanker, People, RankerData
 from foretaste.fitted.scorer import ITEMS, Revision
 from foretaste.kernels.csr import CSR
@@ -57,13 +58,37 @@ class FittedBlend(FittedRanker):
         return np.where(columns >= 0, _chances(logits), self._floors[items])
 
     def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
+        return self.top_scaled(people, eligible, excluded, n, None)
+
+    def top_scaled(
+        self, people: People, eligible: Array, excluded: CSR, n: int, scales: Array | None
+    ) -> tuple[Array, Array]:
         reading, catalogue = self._reading(people.history), self.parts.catalogue
-        items, logits = catalogue.top(reading.logits, reading.work_each, eligible, excluded, n)
+        offsets = None if scales is None else np.log(scales[catalogue.items]).astype(f32)
+
+        def logits_of(first: int, last: int) -> Array:
+            logits = reading.logits(first, last)
+            return logits if offsets is None else np.add(logits, offsets, out=logits)
+
+        items, logits = catalogue.top(logits_of, reading.work_each, eligible, excluded, n)
         lists = items, np.where(items < 0, -np.inf, _chances(logits))
         if len(items) and items[:, -1].min() < 0:
-            spare = self._outside[eligible[self._outside]]
-            fill_up(lists, spare, self._floors[spare], excluded)
+            floors = self._floors if scales is None else self._floors * scales
+            spare = np.flatnonzero(eligible & (catalogue.column_of < 0))
+            spare = spare[np.argsort(-floors[spare], kind="stable")]
+            fill_up(lists, spare, floors[spare], excluded)
         return lists
+
+    def item_vectors(self) -> Array:
+        return self._unit_vectors
+
+    def similarities(self, item: int) -> Array | None:
+        """By the vectors, where the cosine of who had what cannot be had."""
+        counts = self.data.item_counts
+        if counts[item] and len(self.data.interactions):
+            return None
+        vectors = self._unit_vectors
+        return shrunk(np.einsum("if,f->i", vectors, vectors[item]).clip(-1, 1), counts + 1)
 
     def contributions(self, history: Interactions, items: Array) -> Array:
         """For one person, by item and by entry: how far the logit falls without the entry."""
@@ -80,6 +105,8 @@ class FittedBlend(FittedRanker):
                 weights = reading.profiles[tables.profile_names.index(profile)]
                 share, whole = terms[table] * (weights / reading.peaks[0, step]), signals[0, step]
                 whole = whole[columns, None]
+                if profile == "theme":
+                    share *= 2 * np.sqrt(whole)
                 falls += linear[step, :, None] * share
                 falls += curved[step, :, None] * (concave(whole) - concave(whole - share))
         return falls
@@ -123,10 +150,14 @@ class FittedBlend(FittedRanker):
         return np.exp(LEAST_LOGIT) * (counts + 1) / (counts.max(initial=0) + 2)
 
     @cached_property
-    def _outside(self) -> Array:
-        """The items with no column, best first."""
-        items = np.flatnonzero(self.parts.catalogue.column_of < 0)
-        return items[np.argsort(-self._floors[items], kind="stable")]
+    def _unit_vectors(self) -> Array:
+        """For each item, the SVD's direction beside the attributes'."""
+        parts = [_unit(vectors.scored) for vectors in self.parts.vectors.values()]
+        return np.ascontiguousarray(self.parts.catalogue.by_item(_unit(np.hstack(parts)).T, 0).T)
+
+
+def _unit(rows: Array) -> Array:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), f32(1e-20))
 
 
 def _chances(logits: Array) -> Array:

@@ -19,7 +19,7 @@ from foretaste.rankers.blend.content import Content
 from foretaste.rankers.blend.fitted import FittedBlend
 from foretaste.rankers.blend.holdout import hold_out, shortest_usual
 from foretaste.rankers.blend.learning import Learner, has_dense_head
-from foretaste.rankers.blend.signals import RECENCY, SIGNALS, Signal
+from foretaste.rankers.blend.signals import RECENCY, SIGNALS, RatingMoments, Signal
 from foretaste.rankers.blend.storage import restore_blend
 from foretaste.rankers.blend.tables import (
     LINKED,
@@ -132,9 +132,10 @@ def _tables(
     links = [rounded(learner.links(name)) for name in track(names_in(signals, LINKED), description)]
     vectors = {"svd": learner.svd()} | ({} if likeness is None else {"attributes": likeness})
     priors = {name: learner.prior(name).astype(f32) for name in prior_names(signals)}
-    ratings = entries.rated().ratings
-    mean = float(ratings.mean(dtype=float)) if ratings is not None and len(ratings) else 0.0
-    return Tables(signals, catalogue, len(catalogue), stacked(links), vectors, priors, mean)
+    ratings, moments = entries.rated().ratings, RatingMoments()
+    if ratings is not None and len(ratings):
+        moments = RatingMoments(float(ratings.mean(dtype=float)), float(ratings.std()) or 1.0)
+    return Tables(signals, catalogue, len(catalogue), stacked(links), vectors, priors, moments)
 
 
 def _high_rating(entries: Interactions) -> float:

@@ -19,11 +19,20 @@ _DECAYS = {f"last {span}": np.exp(-_STEPS / span) for span in (3, 12)} | {
 RECENCY = {name: np.where(decay > 0.01, decay, 0).astype(f32) for name, decay in _DECAYS.items()}
 OWN_MEAN_PRIOR = 3  # ratings at the overall mean, counted in each person's own
 
+DISLIKED = 2.5  # deviations below the mean at which a rating is wholly a dislike
+# Three horror films ask for horror, though the people who have seen them go on to see anything.
+# The theme is the square of an item's mean cosine to the history, so it is faint unless the history
+# agrees with itself. Its weight is the greatest that cost no nDCG from five random ratings.
+THEME = 3.0
+
 Pair = tuple[float, float]
 
 
 class Signal(NamedTuple):
-    """The weights, linear and concave, are those assumed before any are learned."""
+    """The weights, linear and concave, are those assumed before any are learned.
+
+    They are rounded means of the weights learned on cuts of eleven public training sets.
+    """
 
     table: str
     profile: str
@@ -36,69 +45,78 @@ class Signal(NamedTuple):
         return f"{self.table} ({self.profile})" if self.profile else self.table
 
 
+class RatingMoments(NamedTuple):
+    mean: float = 0.0
+    deviation: float = 1.0
+
+
 _0 = (0.0, 0.0)
 SIGNALS = [
-    Signal("ease", "all", (0.2, 0.6), (0.1, 0.3), (0.2, 0.2)),
-    Signal("neighbors", "all", (0.3, 0.4), (0.1, 0.2), (0.2, 0.1)),
-    Signal("neighbors", "rare", (0.2, 0.2), _0, _0),
-    Signal("walk", "all", (0.1, 0.3), (0.1, 0.1), (0.1, 0.1)),
-    Signal("walk", ONWARD, (0.0, 0.2), (0.0, 0.1), _0),
-    Signal("svd", "all", (0.0, 0.5), (0.0, 0.3), (0.2, 0.2)),
-    Signal("popular", NOBODY, _0, _0, (1.0, 0.5)),
+    Signal("ease", "all", (0.3, 0.75), (0.1, 0.3), (0.1, 0.0)),
+    Signal("neighbors", "all", (0.4, 0.5), (0.1, 0.2), (0.1, 0.0)),
+    Signal("neighbors", "rare", (0.4, 0.15), _0, (0.15, 0.25)),
+    Signal("walk", "all", (0.25, 0.4), (0.15, 0.05), (0.35, 0.25)),
+    Signal("walk", ONWARD, _0, _0, (0.4, 0.1)),
+    Signal("svd", "all", (0.0, 0.35), (-0.1, 0.2), (0.05, 0.2)),
+    Signal("popular", NOBODY, (0.0, -0.1), (0.0, -0.15), (0.9, 0.3)),
     Signal("neighbors", "weighted", (0.3, 0.2), (0.3, 0.2), (0.3, 0.2)),
     Signal("walk", "weighted", (0.3, 0.2), (0.3, 0.2), (0.3, 0.2)),
-    Signal("repeated", NOBODY, _0, _0, _0),
-    Signal("walk", "rated", (0.1, 0.1), (0.1, 0.1), _0),
-    Signal("neighbors", "liking", (0.4, 0.0), (0.4, 0.0), (0.4, 0.0)),
-    Signal("svd", "liking", (0.3, 0.0), (0.3, 0.0), (0.4, 0.0)),
-    Signal("well rated", NOBODY, (0.4, 0.0), (0.4, 0.0), (0.4, 0.0)),
-    Signal("neighbors", "last 3", _0, (0.1, 0.1), _0),
-    Signal("neighbors", "last 12", _0, (0.1, 0.1), _0),
-    Signal("svd", "last 3", _0, (0.1, 0.2), _0),
-    Signal("next", "last", _0, (0.2, 0.2), _0),
-    Signal("next", "second last", _0, (0.1, 0.1), _0),
-    Signal("next", "third last", _0, (0.1, 0.1), _0),
-    Signal("later", "last 3", _0, (0.1, 0.2), _0),
-    Signal("later", ONWARD, _0, (0.0, 0.1), _0),
-    Signal("later", "last 12", _0, (0.1, 0.2), _0),
-    Signal("earlier", "last 3", _0, _0, _0),
-    Signal("sequence", "last 12", _0, (0.1, 0.2), _0),
-    Signal("popular lately", NOBODY, _0, (0.0, 0.2), (0.0, 0.1)),
-    Signal("popular now", NOBODY, _0, (0.0, 0.1), (0.0, 0.1)),
-    Signal("attributes", "all", (0.3, 0.0), (0.3, 0.0), (0.3, 0.0)),
+    Signal("repeated", NOBODY, (0.1, 0.0), (0.1, 0.0), (0.1, 0.0)),
+    Signal("walk", "rated", (0.25, 0.15), (0.1, 0.1), _0),
+    Signal("neighbors", "liking", (0.25, 0.0), (0.3, 0.0), (0.25, 0.0)),
+    Signal("svd", "liking", (0.1, 0.0), (0.2, 0.0), (0.2, 0.0)),
+    Signal("well rated", NOBODY, (0.3, 0.0), (0.3, 0.0), (0.35, 0.0)),
+    Signal("neighbors", "last 3", _0, (0.1, -0.05), _0),
+    Signal("neighbors", "last 12", _0, (0.25, 0.1), _0),
+    Signal("svd", "last 3", _0, (0.0, 0.1), (0.0, 0.1)),
+    Signal("next", "last", _0, (0.35, 0.25), (0.0, 0.1)),
+    Signal("next", "second last", _0, (0.1, 0.15), (0.0, 0.1)),
+    Signal("next", "third last", _0, (0.1, 0.05), (0.0, 0.1)),
+    Signal("later", "last 3", _0, (0.1, 0.3), _0),
+    Signal("later", ONWARD, _0, (-0.15, 0.3), (0.0, 0.15)),
+    Signal("later", "last 12", _0, (-0.1, 0.0), _0),
+    Signal("earlier", "last 3", _0, (-0.15, -0.1), _0),
+    Signal("sequence", "last 12", _0, (0.4, 0.3), (0.2, 0.1)),
+    Signal("popular lately", NOBODY, _0, (0.1, 0.2), (0.2, 0.0)),
+    Signal("popular now", NOBODY, _0, (0.35, 0.05), (0.15, 0.0)),
+    Signal("attributes", "all", (0.3, 0.0), (0.3, 0.0), (0.2, 0.0)),
     Signal("attributes", "liking", (0.2, 0.0), (0.2, 0.0), (0.2, 0.0)),
     Signal("attributes", "last 3", _0, (0.2, 0.0), _0),
+    Signal("attributes", "theme", (THEME, 0.0), (THEME, 0.0), (THEME, 0.0)),
 ]
 BY_NAME = {signal.name: signal for signal in SIGNALS}
 
 
 def profiles(
-    names: list[str], history: Interactions, item_counts: Array, mean_rating: float
+    names: list[str], history: Interactions, item_counts: Array, moments: RatingMoments
 ) -> Array:
     """A row for each named profile, and a column for each entry."""
-    out = np.ones((len(names), len(history)), f32)
-    steps = None
+    out, steps = np.empty((len(names), len(history)), f32), None
+    out[:], liking = (1, 0) if history.ratings is None else _opinions(history, moments)
     for row, name in zip(out, names, strict=True):
         if name in RECENCY:
             steps = steps_back(history) if steps is None else steps
-            RECENCY[name].take(steps, out=row, mode="clip")
+            row *= RECENCY[name].take(steps, mode="clip")
         elif name == "rare":
             row /= np.sqrt(np.maximum(item_counts[history.indices], 1), dtype=f32)
         elif name == "weighted":
-            row[:] = strengths(history)
-        elif name in ("rated", "liking") and history.ratings is None:
-            row[:] = 0
+            row *= strengths(history)
         elif name == "rated":
-            row[:] = history.ratings == history.ratings
+            row *= history.ratings is not None and ~np.isnan(history.ratings)
         elif name == "liking":
-            row[:] = _liking(history, mean_rating)
+            row[:] = liking
     return out
 
 
-def _liking(history: Interactions, mean_rating: float) -> Array:
-    """Ratings less the person's own mean, and 0 for unrated events."""
+def _opinions(history: Interactions, moments: RatingMoments) -> tuple[Array, Array]:
+    """How much each entry counts as interest, and its rating less the person's own mean.
+
+    In a long history a disliked item still shows what its user picks. Someone who names only a
+    few items, and dislikes one, is asking for something else.
+    """
     assert history.ratings is not None
     is_rated, users = ~np.isnan(history.ratings), history.users()
-    centred = np.where(is_rated, history.ratings.astype(float) - mean_rating, 0)
-    own = np.bincount(users, centred) / (np.bincount(users, is_rated) + OWN_MEAN_PRIOR)
-    return centred - own[users] * is_rated
+    z = np.where(is_rated, (history.ratings.astype(float) - moments.mean) / moments.deviation, 0)
+    own = np.bincount(users, z) / (np.bincount(users, is_rated) + OWN_MEAN_PRIOR)
+    dislike = np.minimum(np.maximum(z / -DISLIKED, 0), 1)
+    return 1 - 2 * dislike / history.counts[users], z - own[users] * is_rated

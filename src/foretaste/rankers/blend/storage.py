@@ -12,7 +12,7 @@ from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.signals import ALIGNMENT
 from foretaste.rankers.blend.content import Content
 from foretaste.rankers.blend.learning import Learner
-from foretaste.rankers.blend.signals import BY_NAME
+from foretaste.rankers.blend.signals import BY_NAME, RatingMoments
 from foretaste.rankers.blend.tables import (
     FACTORED,
     LINKED,
@@ -42,7 +42,7 @@ def store_blend(
         signals=[signal.name for signal in tables.signals],
         warm=tables.n_warm,
         priors=np.array([*tables.priors.values()]),
-        mean_rating=tables.mean_rating,
+        **tables.moments._asdict(),
         hits=hits,
         **weights._asdict(),
     )
@@ -73,8 +73,8 @@ def restore_blend(
     if "attributes" in vectors:
         n_targets = len(vectors["svd"].codes) + len(priors)
         content = Content.restore(archive.section("content"), n_targets)
-    mean = archive.number("mean_rating")
-    tables = Tables(signals, catalogue, n_warm, links, vectors, priors, mean)
+    moments = RatingMoments(archive.number("mean"), archive.number("deviation", 1e-300))
+    tables = Tables(signals, catalogue, n_warm, links, vectors, priors, moments)
     return tables, weights, content, archive.fact("hits", int)
 
 

@@ -15,13 +15,14 @@ from foretaste.kernels.signals import (
     ONWARD,
     ONWARD_ITEMS,
     PRIOR,
+    THEME,
     VECTORS,
     Program,
     add_signals,
 )
 from foretaste.kernels.simd import LANES
 from foretaste.rankers.blend import signals as defined
-from foretaste.rankers.blend.signals import Signal, profiles
+from foretaste.rankers.blend.signals import RatingMoments, Signal, profiles
 from foretaste.rankers.catalogue import Catalogue
 
 LINKED = "ease", "neighbors", "walk", "next", "later", "earlier", "sequence"
@@ -55,7 +56,7 @@ class Tables:
     links: CSR  # the warm columns' rows of each table in `linked`, one table under another
     vectors: dict[str, Vectors]
     priors: dict[str, Array]
-    mean_rating: float
+    moments: RatingMoments
 
     @cached_property
     def linked(self) -> list[str]:
@@ -107,7 +108,7 @@ class Tables:
         steps = []
         for table, profile, *_ in self.signals:
             if profile in self.profile_names:
-                kind = VECTORS if table in self.vectors else LINKS
+                kind = THEME if profile == "theme" else VECTORS if table in self.vectors else LINKS
                 steps.append((kind, self.profile_names.index(profile), *places[table]))
             else:
                 steps.append((ONWARD if profile else PRIOR, 0, *places[table]))
@@ -116,16 +117,16 @@ class Tables:
 
     def reading(self, history: Interactions, item_counts: Array, weights: Array) -> "Reading":
         columns = self.catalogue.column_of[history.indices]
-        rows = profiles(self.profile_names, history, item_counts, self.mean_rating)
+        rows = profiles(self.profile_names, history, item_counts, self.moments)
         peaks = np.empty((history.n_users, len(self.signals)), f32)
-        return Reading(self, history.indptr, columns, rows, weights, peaks)
+        return Reading(self, history, columns, rows, weights, peaks)
 
 
 class Reading(NamedTuple):
     """Some people's histories and weights, ready to be scored."""
 
     tables: Tables
-    indptr: Array
+    history: Interactions
     columns: Array
     profiles: Array
     weights: Array  # float32 (people, signals, 4)
@@ -138,7 +139,7 @@ class Reading(NamedTuple):
 
     def logits(self, first: int, last: int, signals: Array = _NO_SIGNALS) -> Array:
         """For these people, the logarithm of each column's chance."""
-        width, indptr = len(self.tables.catalogue), self.indptr[first : last + 1]
+        width, indptr = len(self.tables.catalogue), self.history.indptr[first : last + 1]
         room = max(int(indptr[-1] - indptr[0]), ONWARD_ITEMS, MOST_RANK) + 1
         out = np.empty((last - first, width), f32)
         scratch = np.empty(width, f32), np.empty(room, f32), np.empty(room, np.int32)
@@ -148,7 +149,18 @@ class Reading(NamedTuple):
             *(*scratch, np.empty(room, f32), np.empty(LANES, f32)),
             *(signals, self.peaks[first:last], out),
         )
+        if self.history.weights is not None:
+            self._add_repeats(indptr, self.history.weights, out)
         return out
+
+    def _add_repeats(self, indptr: Array, weights: Array, logits: Array) -> None:
+        """An item that was had w times gains the share w − 1 of all that its person has had."""
+        span, people = slice(indptr[0], indptr[-1]), np.repeat(range(len(logits)), np.diff(indptr))
+        weights, columns = weights[span], self.columns[span]
+        again = np.flatnonzero((weights > 1) & (columns >= 0))
+        shares = (weights[again] - 1) / np.bincount(people, weights)[people[again]]
+        places = people[again], columns[again]
+        logits[places] = np.logaddexp(logits[places], np.log(shares))
 
 
 def names_in(signals: list[Signal], kinds: tuple[str, ...]) -> list[str]:

@@ -61,6 +61,7 @@ def _choices(
         gains[first:last] = np.take_along_axis(found, best, 1) * (best >= 0)
 
     catalogue.in_blocks(gather, n, 2 * reading.work_each, n_signals // 4)
+    features[:, [signal.profile == "theme" for signal in tables.signals]] = 0  # its weight is fixed
     totals = gains.sum(axis=1, keepdims=True)
     useful = np.flatnonzero(totals)
     gains = gains[useful] * np.sqrt(np.minimum(totals[useful], MOST_HITS)) / totals[useful]
