@@ -35,6 +35,23 @@ def test_help_imports_nothing_heavy(spawn):
     assert "typer" in modules and not modules & {"numpy", "polars", "numba", "scipy", "rich"}
 
 
+def test_a_question_imports_no_compiler_and_no_solver(shell, spawn):
+    """Each of these would add a tenth of a second or more to every command."""
+    shell("fit ratings.csv --model bayes:iterations=4 -o m.ft")
+    user = str(ft.load("m.ft").users_[0])
+    shell(f"recommend m.ft {user}")  # so that nothing is left to compile
+    code = "import sys; from foretaste.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    modules = set(spawn("-c", code, "recommend", "m.ft", user).communicate()[0].split())
+    assert "foretaste.queries.recommend" in modules
+    assert not modules & {
+        "scipy.linalg",
+        "scipy.sparse",
+        "scipy.special",
+        "numba.np.linalg",
+        "filelock",
+    }
+
+
 @pytest.mark.parametrize(
     ("words", "expected"),
     [

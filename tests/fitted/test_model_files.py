@@ -59,7 +59,23 @@ def test_a_loaded_model_answers_exactly_alike(model, reloaded):
     assert answers(reloaded(model)) == answers(model)
 
 
-def test_and_so_it_does_in_a_new_process(fitted, tmp_path):
+def numpy_scalars(value, path="scorer"):
+    if isinstance(value, np.generic):
+        yield path
+    elif isinstance(value, tuple | list):
+        for place, part in enumerate(value):
+            yield from numpy_scalars(part, f"{path}[{place}]")
+    elif type(value).__module__.startswith("foretaste."):
+        for name, part in getattr(value, "__dict__", {}).items():
+            yield from numpy_scalars(part, f"{path}.{name}")
+
+
+def test_a_fit_holds_its_numbers_in_the_types_that_a_file_gives_back(model):
+    """Times a float32 array, NumPy's float64 gives float64 and Python's float gives float32."""
+    assert not list(numpy_scalars(model.fitted.scorer))
+
+
+def test_a_loaded_model_answers_alike_in_a_new_process(fitted, tmp_path):
     models = {tmp_path / f"{n}.ft": fitted(spec) for n, spec in enumerate(SPECS)}
     for file, model in models.items():
         model.save(file)
