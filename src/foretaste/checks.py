@@ -46,6 +46,11 @@ def check_share(name: str, value: Any) -> None:
         refuse(name, "a number between 0 and 1", value)
 
 
+def check_unit(name: str, value: Any) -> None:
+    if not (type(value) is int or is_number(value)) or not 0 <= value <= 1:
+        refuse(name, "a number from 0 to 1", value)
+
+
 def check_seed(value: Any) -> None:
     check_whole("seed", value, 0, 2**32 - 1)
 

@@ -18,9 +18,12 @@ from foretaste.fitted.state import Fitted
 from foretaste.io.attributes import read_attributes
 from foretaste.io.reading import read_events, read_ratings
 from foretaste.kernels.jit import Array
+from foretaste.queries.candidates import pairs_of
 from foretaste.queries.fold_in import Newcomer
-from foretaste.queries.recommend import ListRequest, recommendation_blocks
-from foretaste.queries.similar import most_similar
+from foretaste.queries.ordering import Ordering
+from foretaste.queries.rank import ranked_pairs
+from foretaste.queries.recommend import ListRequest, audience_of, recommendation_blocks
+from foretaste.queries.similar import open_to, similar_items, similar_users
 from foretaste.queries.update import forgotten, updated
 from foretaste.settings import Settings
 
@@ -68,41 +71,76 @@ class Recommender(Settings):
         allow: Any = None,
         deny: Any = None,
         min_ratings: int = 1,
+        where: Any = None,
+        novelty: float = 0,
+        diversity: float = 0,
+        seen: bool = False,
+        reasons: int = 0,
     ) -> pl.DataFrame:
         """The best `n` items that the user has not had, for one user, for several, or for all.
 
         Args:
             by: "relevance" is the ranker's order, which a rating model refines by the chance of a
                 high rating; "rating" is the prediction alone.
-            allow: If given, the only items that may appear.
-            deny: Items that must not appear.
-            min_ratings: Leave out items that fewer users have rated or had.
+            allow: The only items that may appear. For each user's own, give `{user: items}` or a
+                table of user and item; a user who is not in it then gets no list.
+            deny: Items that must not appear, in the same forms.
+            min_ratings: Leave out items that fewer users have rated or had. 0 lets new items in.
+            where: A Polars expression over the item table, or a dict from a column to a value, a
+                list of values or a `(low, high)` pair.
+            novelty: From 0 to 1, how much to favour less popular items.
+            diversity: From 0 to 1, how much to favour items unlike those above them.
+            seen: Whether items that the user has had may appear.
+            reasons: Adds `because`: up to this many of the user's own items, which they liked or
+                merely had, and which did most to lift the item.
         """
-        request = ListRequest.of(self.fitted, n, by, allow, deny, min_ratings)
+        request = ListRequest.of(
+            self.fitted, n, by, allow, deny, min_ratings, where, novelty, diversity, seen, reasons
+        )
         first, *rest = map(to_frame, recommendation_blocks(self.fitted, users, request))
         return pl.concat([first, *rest]) if rest else first
 
     def recommend_in_blocks(
-        self,
-        users: Any = None,
-        n: int = 10,
-        *,
-        by: str = "relevance",
-        allow: Any = None,
-        deny: Any = None,
-        min_ratings: int = 1,
+        self, users: Any = None, n: int = 10, **options: Any
     ) -> Iterator[pl.DataFrame]:
         """`recommend`'s table in pieces, for results too large to hold at once."""
-        request = ListRequest.of(self.fitted, n, by, allow, deny, min_ratings)
+        request = ListRequest.of(self.fitted, n, **options)
         return map(to_frame, recommendation_blocks(self.fitted, users, request))
 
-    def similar_items(self, item: Any, n: int = 10) -> pl.DataFrame:
-        """The `n` items most like this one."""
-        return to_frame(most_similar(self.fitted, ITEMS, item, n))
+    def rank(self, pairs: Any, *, by: str = "relevance", novelty: float = 0) -> pl.DataFrame:
+        """Every pair back, with `recommend`'s score, in the order of its rank within its user.
+
+        Args:
+            pairs: A source of users and items, or `{user: items}`.
+        """
+        ordering = Ordering.of(self.fitted, by, novelty)
+        return to_frame(ranked_pairs(self.fitted, pairs_of(pairs), ordering))
+
+    def similar_items(
+        self,
+        item: Any = None,
+        n: int = 10,
+        *,
+        user: Any = None,
+        allow: Any = None,
+        deny: Any = None,
+        where: Any = None,
+    ) -> pl.DataFrame:
+        """The `n` items most like one item, or like all of several.
+
+        Args:
+            item: With `None`, there is a list for every item, which the column `seed` names.
+            user: Leave out what this user has had. The other filters are `recommend`'s.
+        """
+        fitted = self.fitted
+        audience = None if user is None else audience_of(fitted, [user], "Leaving out a user's own")
+        return to_frame(
+            similar_items(fitted, item, n, open_to(fitted, audience, allow, deny, where))
+        )
 
     def similar_users(self, user: Any, n: int = 10) -> pl.DataFrame:
         """The `n` users most like this one."""
-        return to_frame(most_similar(self.fitted, USERS, user, n))
+        return to_frame(similar_users(self.fitted, user, n))
 
     def for_user(self, ratings: Any) -> Newcomer:
         """Someone the model has not seen. The model does not change.

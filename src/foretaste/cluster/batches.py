@@ -58,6 +58,11 @@ def recommend_all(
     allow: Any = None,
     deny: Any = None,
     min_ratings: int = 1,
+    where: Any = None,
+    novelty: float = 0,
+    diversity: float = 0,
+    seen: bool = False,
+    reasons: int = 0,
     **settings: Any,
 ) -> Iterator[pl.DataFrame]:
     """`recommend`'s table for every user, in blocks and in order.
@@ -66,7 +71,9 @@ def recommend_all(
     DataFrame, to be read with `settings`.
     """
     workers, fitted = Workers(), model.fitted
-    request = ListRequest.of(fitted, n, by, allow, deny, min_ratings)
+    request = ListRequest.of(
+        fitted, n, by, allow, deny, min_ratings, where, novelty, diversity, seen, reasons
+    )
     held = _send(workers, model, ranks=by == "relevance")
     asked, size = workers.hold(request), request.users_at_once
     if ratings is None and not fitted.data.is_held:

@@ -48,11 +48,13 @@ class Side:
         """Every row's factors, without the padding."""
         return self.embeddings.factors[:, : self.factors]
 
-    @cached_property
-    def index(self) -> InnerProductIndex:
-        return build_index(
-            self.embeddings, self.factors, np.argsort(-self.embeddings.bias[:-1], kind="stable")
-        )
+    def index(self, order: Array) -> InnerProductIndex:
+        """By falling bias, and then in the given order. The last one is kept."""
+        kept = vars(self).get("_index")
+        if kept is None or kept[0] is not order:
+            by_bias = order[np.argsort(-self.embeddings.bias[order], kind="stable")]
+            kept = vars(self)["_index"] = order, build_index(self.embeddings, self.factors, by_bias)
+        return kept[1]
 
     @cached_property
     def lengths(self) -> Array:
@@ -114,8 +116,10 @@ class FactorScorer(Scorer):
     def plain_formula(self) -> tuple:
         return tuple(self.formula)
 
-    def top(self, users: Array, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
-        return top_items(self.sides[ITEMS].index, self.formula, users, excluded, eligible, n)
+    def top(
+        self, users: Array, eligible: Array, excluded: CSR, n: int, order: Array
+    ) -> tuple[Array, Array]:
+        return top_items(self.sides[ITEMS].index(order), self.formula, users, excluded, eligible, n)
 
     def bias_terms(self, user: int, item: int) -> list[Term]:
         users, items = (side.embeddings.bias for side in self.sides)

@@ -95,6 +95,38 @@ class FittedRanker(Storable, ABC):
         """`top` under a weighting, for rankers that scan by `top_items`. It saves rescoring."""
         return None
 
+    def top_scaled(
+        self, people: People, eligible: Array, excluded: CSR, n: int, scales: Array
+    ) -> tuple[Array, Array]:
+        """`top` after each item's scores are `scaled_down` by its factor, which is at most 1."""
+
+        def scaled(block: Array) -> Array:
+            scores = self.scores(people.take(block))
+            return scores * np.where(scores > 0, scales, 2 - scales)
+
+        return top_by_matrix(scaled, eligible, excluded, n)
+
+    def contributions(self, history: Interactions, items: Array) -> Array:
+        """For one person, by item and by entry: how much the entry lifts the item.
+
+        By default this is the fall in the score when the entry is left out.
+        """
+        n, lifts = len(history), np.zeros((len(items), len(history)))
+        for entries in blocks(np.arange(n), n):
+            # A copy of the history for each entry, which it lacks, and then a whole one.
+            copies = history.take(np.zeros(len(entries) + 1, np.int64))
+            copies = copies.where((np.arange(n) != np.append(entries, -1)[:, None]).ravel())
+            persons = np.arange(copies.n_users, dtype=np.int32)
+            people = People(copies, np.full_like(persons, -1))
+            scores = self.score(people, persons.repeat(len(items)), np.tile(items, len(persons)))
+            scores = scores.reshape(len(persons), -1)
+            lifts[:, entries] = (scores[-1] - scores[:-1]).T
+        return lifts
+
+    def item_vectors(self) -> Array | None:
+        """A row for each item, whose direction tells `diversity` which items are alike."""
+        return None
+
     def similarities(self, item: int) -> Array | None:
         """The item's similarity to every item, with 0 for no link, or `None` to use the cosine."""
         return None

@@ -24,8 +24,26 @@ class Picks(NamedTuple):
         return self.vocabulary.values[self.rows].tolist()
 
 
+class PickLists(NamedTuple):
+    """A column of lists of ids. Each row of the matrix is one list, filled up with −1."""
+
+    vocabulary: Vocabulary
+    rows: Array
+
+    def tolist(self) -> list[list[Any]]:
+        values, sizes = self.vocabulary.values[self.rows], (self.rows >= 0).sum(axis=1)
+        return [row[:size] for row, size in zip(values.tolist(), sizes.tolist(), strict=True)]
+
+    def series(self, name: str) -> pl.Series:
+        values = self.vocabulary.series(name, self.rows.clip(0).ravel())
+        if not len(values):
+            return pl.Series(name, dtype=pl.List(values.dtype))
+        sizes = pl.lit(pl.Series((self.rows >= 0).sum(axis=1)))
+        return values.reshape(self.rows.shape).arr.to_list().list.head(sizes)
+
+
 # Arrays are int64 or float64. A series is a column that the caller gave.
-Columns = dict[str, Array | Picks | pl.Series]
+Columns = dict[str, Array | Picks | PickLists | pl.Series]
 
 
 def to_frame(table: Columns) -> pl.DataFrame:
@@ -33,9 +51,11 @@ def to_frame(table: Columns) -> pl.DataFrame:
     return first.to_frame().hstack(rest, in_place=True)  # quicker than the constructor
 
 
-def _series(name: str, column: Array | Picks | pl.Series) -> pl.Series:
+def _series(name: str, column: Array | Picks | PickLists | pl.Series) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
+    if isinstance(column, PickLists):
+        return column.series(name)
     is_short = 0 < len(column.rows if isinstance(column, Picks) else column) <= FEW_ROWS
     if is_short and (values := column.tolist())[0] is not None:
         return _constant(name, tuple(values)) if name in _RECURRING else pl.Series(name, values)

@@ -90,15 +90,20 @@ class Scorer(Storable, ABC):
         """The `Formula` that gives every score, if one does. Kernels can then compute them."""
         return None
 
-    def top(self, users: Array, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
-        """Each user's n items of highest score, in the manner of `FittedRanker.top`."""
+    def top(
+        self, users: Array, eligible: Array, excluded: CSR, n: int, order: Array
+    ) -> tuple[Array, Array]:
+        """Each user's n items of highest score, in the manner of `FittedRanker.top`.
+
+        `order` lists every item. Of two equal scores, the earlier in it wins.
+        """
         items = np.arange(len(eligible), dtype=np.int32)
 
         def scores(block: Array) -> Array:
             pairs = users[block].repeat(len(items)), np.tile(items, len(block))
             return self.score(*pairs).reshape(len(block), -1)
 
-        return top_by_matrix(scores, eligible, excluded, n)
+        return top_by_matrix(scores, eligible, excluded, n, order)
 
     def terms(self, user: int, item: int, history: Interactions) -> list[Term]:
         """Terms that sum to the score. `history` is one row: the user's ratings and events."""

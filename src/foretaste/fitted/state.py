@@ -130,8 +130,20 @@ class Fitted:
             example = self.ids[side].values[:1].tolist()[0]
             raise ForetasteError(
                 f"The model knows no {SIDE_NAMES[side]} {id!r}. Its ids look like {example!r}."
+                + self.title_hint(side, id)
             )
         return row
+
+    def title_hint(self, side: int, text: Any) -> str:
+        """A sentence for someone who gave a label in place of an id, or else nothing."""
+        if (labels := self.labels[side]) is None or not isinstance(text, str):
+            return ""
+        ids = labels.ids.values[labels.text == text].tolist()
+        return f" That is a label, and its id is {ids[0]!r}." if ids and ids[0] != text else ""
+
+    @cached_property
+    def most_rated_first(self) -> Array:
+        return np.argsort(-self.data.counts.ratings[ITEMS], kind="stable").astype(np.int32)
 
     @cached_property
     def labels(self) -> tuple[Labels | None, Labels | None]:

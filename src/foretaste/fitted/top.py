@@ -26,14 +26,23 @@ def open_items(eligible: Array, excluded: CSR) -> Array:
 
 
 def top_by_matrix(
-    scores: Callable[[Array], Array], eligible: Array, excluded: CSR, n: int
+    scores: Callable[[Array], Array],
+    eligible: Array,
+    excluded: CSR,
+    n: int,
+    order: Array | None = None,
 ) -> Lists:
-    """`scores` gives every item's score for a block of people, who are the rows of `excluded`."""
+    """`scores` gives every item's score for a block of people, who are the rows of `excluded`.
+
+    Of two equal scores, the item that is earlier in `order` wins.
+    """
     shape, items = (excluded.n_rows, n), np.arange(len(eligible), dtype=np.int32)
     best, best_scores = np.empty(shape, np.int32), np.empty(shape)
     for block in blocks(np.arange(excluded.n_rows), len(items)):
         candidates = np.where(open_items(eligible, excluded.take(block)), items, np.int32(-1))
         values = np.broadcast_to(scores(block), candidates.shape).astype(np.float64, order="C")
+        if order is not None:
+            candidates, values = candidates.take(order, axis=1), values.take(order, axis=1)
         best[block], best_scores[block] = best_of(candidates, values, n)
     return best, best_scores
 

@@ -153,7 +153,9 @@ class SlopeOneScorer(Scorer):
         scores[known[~alone]] = (self.means[users[known]] + self.baseline.spread * shifts)[~alone]
         return scores, known[alone]
 
-    def top(self, users: Array, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
+    def top(
+        self, users: Array, eligible: Array, excluded: CSR, n: int, order: Array
+    ) -> tuple[Array, Array]:
         def scores(block: Array) -> Array:
             own = users[block]
             histories = replace(self, ratings=self.ratings.take(own)).histories
@@ -163,7 +165,7 @@ class SlopeOneScorer(Scorer):
             values[people, items] = self.baseline.score(own[people], items.astype(np.int32))
             return values
 
-        return top_by_matrix(scores, eligible, excluded, n)
+        return top_by_matrix(scores, eligible, excluded, n, order)
 
     def terms(self, user: int, item: int, history: Interactions) -> list[Term]:
         if user < 0 or item < 0:

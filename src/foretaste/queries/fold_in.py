@@ -12,12 +12,13 @@ from foretaste.checks import is_number, refuse
 from foretaste.data.ids import UNKNOWN, Vocabulary
 from foretaste.data.interactions import Interactions
 from foretaste.data.training import ITEMS
-from foretaste.errors import ForetasteError, ForetasteWarning
+from foretaste.errors import ForetasteError, ForetasteWarning, counted
 from foretaste.fitted.results import Columns, Picks, to_frame
 from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Audience, Fitted
 from foretaste.kernels.jit import Array, f32
 from foretaste.queries.explain import explanation
+from foretaste.queries.ordering import Ordering
 from foretaste.queries.predict import (
     DEFAULT_LEVEL,
     chances_at_least,
@@ -27,7 +28,9 @@ from foretaste.queries.predict import (
     pair_columns,
     warn_of_unknown,
 )
+from foretaste.queries.rank import ranked
 from foretaste.queries.recommend import ListRequest, recommendations
+from foretaste.queries.similar import open_to, similar_items
 
 _NAME = Picks(Vocabulary(np.array(["new"], object)), np.zeros(1, np.int32))
 _NOBODY = np.array([UNKNOWN], np.int32)
@@ -42,6 +45,13 @@ class Newcomer:
         if model is not None:
             raters = model.fold_in(history) if len(history) else model.raters(_NOBODY)
         self._fitted, self.audience = fitted, Audience(_NAME, _NOBODY, history, raters)
+
+    def __repr__(self) -> str:
+        history = self.audience.history
+        n_rated = len(history.rated())
+        return (
+            f"<Newcomer: {counted(n_rated, 'rating')}, {counted(len(history) - n_rated, 'event')}>"
+        )
 
     def predict(self, item: Any) -> Any:
         """The predicted rating of one item, or an array for several."""
@@ -78,10 +88,30 @@ class Newcomer:
         allow: Any = None,
         deny: Any = None,
         min_ratings: int = 1,
+        where: Any = None,
+        novelty: float = 0,
+        diversity: float = 0,
+        seen: bool = False,
+        reasons: int = 0,
     ) -> pl.DataFrame:
         """As the model's `recommend`."""
-        request = ListRequest.of(self._fitted, n, by, allow, deny, min_ratings)
+        request = ListRequest.of(
+            self._fitted, n, by, allow, deny, min_ratings, where, novelty, diversity, seen, reasons
+        )
         return to_frame(recommendations(self._fitted, self.audience, request))
+
+    def rank(self, items: Any, *, by: str = "relevance", novelty: float = 0) -> pl.DataFrame:
+        """As the model's `rank`, for the given items."""
+        items, ordering = _as_list(items), Ordering.of(self._fitted, by, novelty)
+        persons = np.zeros(len(items), np.int32)
+        return to_frame(ranked(self._fitted, self.audience, persons, items, ordering))
+
+    def similar_items(
+        self, item: Any, n: int = 10, *, allow: Any = None, deny: Any = None, where: Any = None
+    ) -> pl.DataFrame:
+        """As the model's `similar_items`, without what this person has had."""
+        eligible = open_to(self._fitted, self.audience, allow, deny, where)
+        return to_frame(similar_items(self._fitted, item, n, eligible))
 
     def explain(self, item: Any) -> pl.DataFrame:
         """As the model's `explain`."""

@@ -1,25 +1,28 @@
-"""Each user's best new items, exactly, a block of users at a time."""
+"""Each user's best items, exactly, a block of users at a time."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from foretaste.checks import check_choice, check_whole
+from foretaste.checks import check_choice, check_unit, check_whole
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.training import ITEMS, USERS
-from foretaste.errors import ForetasteError
-from foretaste.fitted.predictor import Raters
-from foretaste.fitted.ranking import FittedRanker, People
+from foretaste.errors import ForetasteWarning, Setting
 from foretaste.fitted.results import Columns, Picks
 from foretaste.fitted.state import Audience, Fitted
-from foretaste.fitted.top import Lists, top_by_rescoring
-from foretaste.kernels.answers import flatten, scale_down
+from foretaste.fitted.top import Lists
+from foretaste.kernels.answers import flatten
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
 from foretaste.progress import track
+from foretaste.queries.candidates import Candidates
+from foretaste.queries.diversity import Diversity
+from foretaste.queries.ordering import Ordering, places
 from foretaste.queries.predict import DEFAULT_LEVEL, id_column, is_one, prediction_columns
+from foretaste.queries.reasons import reasons_for
 
 PAIRS_AT_ONCE = 2_000_000
 _SLICED = list, np.ndarray, pl.Series, type(None)
@@ -27,26 +30,50 @@ _SLICED = list, np.ndarray, pl.Series, type(None)
 
 class ListRequest(NamedTuple):
     n: int
-    by: str
-    eligible: Array  # a mask over the items
+    ordering: Ordering
+    candidates: Candidates
+    diversity: Diversity | None
+    seen: bool
+    reasons: int
 
     @classmethod
     def of(
-        cls, fitted: Fitted, n: int, by: str, allow: Any, deny: Any, min_ratings: int
+        cls,
+        fitted: Fitted,
+        n: int = 10,
+        by: str = "relevance",
+        allow: Any = None,
+        deny: Any = None,
+        min_ratings: int = 1,
+        where: Any = None,
+        novelty: float = 0,
+        diversity: float = 0,
+        seen: bool = False,
+        reasons: int = 0,
     ) -> "ListRequest":
         check_whole("n", n, 1)
-        check_choice("by", by, ("relevance", "rating"))
         check_whole("min_ratings", min_ratings, 0)
+        check_unit("diversity", diversity)
+        check_choice("seen", seen, (True, False))
+        check_whole("reasons", reasons, 0)
+        ordering = Ordering.of(fitted, by, novelty)
         eligible = fitted.had_items if min_ratings == 1 else fitted.counts[ITEMS] >= min_ratings
-        if allow is not None:
-            eligible = eligible & _listed(fitted, "allow", allow)
-        if deny is not None:
-            eligible = eligible & ~_listed(fitted, "deny", deny)
-        return cls(min(int(n), len(eligible)), by, eligible)
+        candidates = Candidates.of(fitted, eligible, allow, deny, where)
+        if min_ratings == 1 and not (allow is where is None or candidates.eligible.any()):
+            _warn_of_new_items(Candidates.of(fitted, ~eligible, allow, deny, where))
+        spread = Diversity.of(fitted, diversity) if diversity else None
+        return cls(min(int(n), len(eligible)), ordering, candidates, spread, seen, int(reasons))
+
+    @property
+    def depth(self) -> int:
+        """How many of the best items a list is made from."""
+        n_items = len(self.candidates.eligible)
+        return self.n if self.diversity is None else min(self.diversity.depth(self.n), n_items)
 
     @property
     def users_at_once(self) -> int:
-        return max(min(PAIRS_AT_ONCE // (8 * self.n), 2_000_000_000 // len(self.eligible)), 1)
+        n_items = len(self.candidates.eligible)
+        return max(min(PAIRS_AT_ONCE // (8 * self.depth), 2_000_000_000 // n_items), 1)
 
 
 def recommendation_blocks(fitted: Fitted, users: Any, request: ListRequest) -> Iterator[Columns]:
@@ -73,79 +100,57 @@ def audience_of(fitted: Fitted, users: Any, purpose: str) -> Audience:
 
 
 def recommendations(fitted: Fitted, audience: Audience, request: ListRequest) -> Columns:
-    raters, lists = audience.raters, best_items(fitted, audience, audience.history.csr(), request)
+    raters, lists = audience.raters, _lists(fitted, audience, request)
     people, ranks, users, items, scores = flatten(raters.rows if raters else audience.rows, *lists)
     table: Columns = {
         "user": audience.ids.take(people),
         "rank": ranks,
         "item": Picks(fitted.ids[ITEMS], items),
     }
-    if raters is None:
-        table["score"] = scores
+    table |= score_columns(fitted, audience, users, items, scores)
+    table |= fitted.label_column(ITEMS, items)
+    if request.reasons:
+        table["because"] = reasons_for(
+            fitted, audience, request.ordering, people, items, request.reasons
+        )
+    return table
+
+
+def score_columns(
+    fitted: Fitted, audience: Audience, users: Array, items: Array, scores: Array
+) -> Columns:
+    """`score`, among the prediction's columns if there are any. `users` are the scorer's rows."""
+    if (raters := audience.raters) is None:
+        return {"score": scores}
+    predicted = prediction_columns(fitted, raters.scorer, users, items, None, DEFAULT_LEVEL)
+    return {"prediction": predicted["prediction"], "score": scores, **predicted}
+
+
+def _lists(fitted: Fitted, audience: Audience, request: ListRequest) -> Lists:
+    candidates, ordering, depth = request.candidates, request.ordering, request.depth
+    excluded = candidates.excluded(audience, request.seen)
+    if candidates.allowed is None:
+        lists = ordering.top(fitted, audience, candidates.eligible, excluded, depth)
     else:
-        predicted = prediction_columns(fitted, raters.scorer, users, items, None, DEFAULT_LEVEL)
-        table |= {"prediction": predicted["prediction"], "score": scores, **predicted}
-    return table | fitted.label_column(ITEMS, items)
+        lists = _best_among(fitted, audience, ordering, candidates.own(audience, excluded), depth)
+    return lists if request.diversity is None else request.diversity.spread(lists, request.n)
 
 
-def best_items(fitted: Fitted, audience: Audience, excluded: CSR, request: ListRequest) -> Lists:
-    """A model with no ranker orders by rating."""
-    raters, ranking = audience.raters, fitted.ranking if request.by == "relevance" else None
-    if ranking is None:
-        return _by_rating(raters or fitted.predictor.raters(audience.rows), excluded, request)
-    if raters is None or ranking.uses_preferences:
-        return ranking.top(audience.people, request.eligible, excluded, request.n)
-    return _by_ranker_and_rating(ranking, audience.people, raters, excluded, request)
+def _best_among(fitted: Fitted, audience: Audience, ordering: Ordering, own: CSR, n: int) -> Lists:
+    persons, items = own.owners().view(np.int32), own.indices.view(np.int32)
+    scores = ordering.score(fitted, audience, persons, items)
+    order, place = places(fitted, persons, items, scores)
+    order, place, shape = order[place < n], place[place < n], (own.n_rows, n)
+    best, best_scores = np.full(shape, UNKNOWN, np.int32), np.full(shape, -np.inf)
+    best[persons[order], place], best_scores[persons[order], place] = items[order], scores[order]
+    return best, best_scores
 
 
-def _by_rating(raters: Raters, excluded: CSR, request: ListRequest) -> Lists:
-    (_, scorer, users), n, eligible = raters, request.n, request.eligible
-    if (likelihood := scorer.likelihood) is None or likelihood.is_identity:
-        return scorer.top(users, eligible, excluded, n)
-
-    def shortlist(some: Array | None, depth: int) -> tuple[Array, Array, Array]:
-        rows, barred = (users, excluded) if some is None else (users[some], excluded.take(some))
-        items, scores = scorer.top(rows, eligible, barred, depth)
-        scores[items == UNKNOWN] = 0
-        means = likelihood.mean(rows.repeat(depth), items.ravel(), scores.ravel())
-        ceilings = likelihood.mean_ceiling(rows, scores[:, -1].copy())
-        return items, means.reshape(items.shape), ceilings
-
-    return top_by_rescoring(shortlist, len(eligible), n, _first_depth(n))
-
-
-def _by_ranker_and_rating(
-    ranking: FittedRanker, people: People, raters: Raters, excluded: CSR, request: ListRequest
-) -> Lists:
-    """The ranker's score, scaled down by the chance of a high rating. So it bounds the result."""
-    weighting = raters.weighting()
-    if lists := weighting and ranking.top_weighted(
-        people, request.eligible, excluded, request.n, weighting
-    ):
-        return lists
-
-    def shortlist(some: Array | None, depth: int) -> tuple[Array, Array, Array]:
-        if some is None:
-            asked, rows, barred = people, raters.rows, excluded
-        else:
-            asked, rows, barred = people.take(some), raters.rows[some], excluded.take(some)
-        items, scores = ranking.top(asked, request.eligible, barred, depth)
-        chances = raters.chance_high_of_rows(rows.repeat(depth), items.ravel())
-        scale_down(scores.ravel(), chances)
-        return items, chances.reshape(items.shape), scores[:, -1]
-
-    return top_by_rescoring(shortlist, len(request.eligible), request.n, _first_depth(request.n))
-
-
-def _first_depth(n: int) -> int:
-    """This decides only the speed."""
-    return 3 * n + 10
-
-
-def _listed(fitted: Fitted, name: str, items: Any) -> Array:
-    if isinstance(items, pl.DataFrame):
-        raise ForetasteError(f"{name} takes item ids, not a table. Pass the table's column of ids.")
-    rows = fitted.ids[ITEMS].rows([items] if is_one(items) else items)
-    listed = np.zeros(len(fitted.ids[ITEMS]), np.bool_)
-    listed[rows[rows != UNKNOWN]] = True
-    return listed
+def _warn_of_new_items(new: Candidates) -> None:
+    if new.eligible.any():
+        warning = ForetasteWarning(
+            "Only items that nobody has had meet the conditions. To list those, set ",
+            Setting("min_ratings", 0),
+            ".",
+        )
+        warnings.warn(warning, stacklevel=4)

@@ -13,12 +13,15 @@ from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Audience
 from foretaste.io.columns.times import to_seconds
 from foretaste.kernels.jit import Array
+from foretaste.queries.conditions import Range
 from foretaste.queries.describe import attributes_of, filters
 from foretaste.queries.explain import explanation
+from foretaste.queries.ordering import Ordering
 from foretaste.queries.predict import distribution_columns, pair_columns
+from foretaste.queries.rank import ranked
 from foretaste.queries.recommend import ListRequest, audience_of, recommendations
 from foretaste.queries.search import found_rows, item_table
-from foretaste.queries.similar import most_similar
+from foretaste.queries.similar import open_to, similar_items
 from foretaste.recommender import Recommender
 from foretaste.server import questions
 
@@ -54,10 +57,26 @@ def distribution(model: Current, question: questions.Distribution) -> Reply:
 
 def recommend(model: Current, question: questions.Recommend) -> Reply:
     """List the best new items for a user, or for someone known only by their ratings."""
-    fitted, limits = model.fitted, (question.allow, question.deny, question.min_ratings)
-    request = ListRequest.of(fitted, question.n, question.by, *limits)
+    fitted, q = model.fitted, question
+    limits = q.allow, q.deny, q.min_ratings, _where(q)
+    request = ListRequest.of(fitted, q.n, q.by, *limits, q.novelty, q.diversity, q.seen, q.reasons)
     audience, unknown = _audience(model, question, "Recommending")
-    return {"recommendations": _rows(recommendations(fitted, audience, request)), **unknown}
+    rows = _rows(recommendations(fitted, audience, request))
+    if question.reasons:
+        for row in rows:
+            if (labels := fitted.labels[ITEMS]) is not None:
+                row["because_labels"] = labels.picks(row["because"]).tolist()
+            row["because"] = [f"{id}" for id in row["because"]]
+    return {"recommendations": rows, **unknown}
+
+
+def rank(model: Current, question: questions.Rank) -> Reply:
+    """Put the given items in someone's order. None is dropped."""
+    fitted, items = model.fitted, question.items
+    ordering = Ordering.of(fitted, question.by, question.novelty)
+    audience, unknown = _audience(model, question, "Ranking")
+    table = ranked(fitted, audience, np.zeros(len(items), np.int32), items, ordering)
+    return {"ranking": _rows(table), **unknown}
 
 
 def explain(model: Current, question: questions.Explain) -> Reply:
@@ -67,8 +86,12 @@ def explain(model: Current, question: questions.Explain) -> Reply:
 
 
 def similar(model: Current, question: questions.Similar) -> Reply:
-    """List the items most like one item."""
-    return {"similar": _rows(most_similar(model.fitted, ITEMS, question.item, question.n))}
+    """List the items most like one item, or like all of several."""
+    fitted, audience, unknown = model.fitted, None, Reply()
+    if question.user is not None or question.ratings is not None:
+        audience, unknown = _audience(model, question, "Leaving out a user's own")
+    eligible = open_to(fitted, audience, question.allow, question.deny, _where(question))
+    return {"similar": _rows(similar_items(fitted, question.item, question.n, eligible)), **unknown}
 
 
 def search(model: Current, question: questions.Search) -> Reply:
@@ -157,8 +180,15 @@ def _times(pairs: list[questions.Pair]) -> Any:
     return to_seconds(times)
 
 
+def _where(question: questions.Filtered) -> dict[str, Any] | None:
+    return question.where and {
+        name: Range(wanted.low, wanted.high) if isinstance(wanted, questions.Between) else wanted
+        for name, wanted in question.where.items()
+    }
+
+
 def _audience(
-    model: Recommender, question: questions.AboutSomeone, purpose: str
+    model: Recommender, question: questions.AboutSomeone | questions.Similar, purpose: str
 ) -> tuple[Audience, Reply]:
     """Whom the question is about and, for a newcomer, which of their items are unknown."""
     if question.ratings is None:

@@ -21,6 +21,7 @@ ANSWERS: dict[Callable[..., answers.Reply], type] = {
     answers.predict: replies.Predictions,
     answers.distribution: replies.Chances,
     answers.recommend: replies.Recommendations,
+    answers.rank: replies.Ranking,
     answers.explain: replies.Explanation,
     answers.similar: replies.SimilarItems,
     answers.search: replies.FoundItems,

@@ -8,6 +8,7 @@ from pydantic_core import core_schema
 MOST_BYTES = 2**20
 MOST_ENTRIES = 10_000  # of pairs, of ratings, and of allowed or denied items
 MOST_ROWS = 1_000
+MOST_SEEDS, MOST_CONDITIONS, MOST_REASONS = 100, 50, 10
 LONGEST_SEARCH = 200
 
 
@@ -89,14 +90,51 @@ class AboutSomeone(Question):
         return self
 
 
-class Recommend(AboutSomeone):
+class Between(Question):
+    """Both ends are included, and null is no limit."""
+
+    low: float | str | None = None
+    high: float | str | None = None
+
+
+Value = str | bool | int | float | None
+Condition = Value | Annotated[list[Value], Field(max_length=MOST_ENTRIES)] | Between
+
+
+class Filtered(Question):
+    allow: Items | None = Field(default=None, description="The only items that may appear.")
+    deny: Items | None = Field(default=None, description="Items that must not appear.")
+    where: dict[str, Condition] | None = Field(
+        default=None,
+        max_length=MOST_CONDITIONS,
+        description="By column of the item table: a value, a list of values, or low and high.",
+    )
+
+
+class Ordered(AboutSomeone):
+    by: Literal["relevance", "rating"] = "relevance"
+    novelty: float = Field(default=0, ge=0, le=1, description="Favours less popular items.")
+
+
+class Recommend(Filtered, Ordered):
     model_config = _example(user="ana", n=10)
 
     n: Count = 10
-    by: Literal["relevance", "rating"] = "relevance"
-    allow: Items | None = Field(None, description="The only items that may appear.")
-    deny: Items | None = Field(None, description="Items that must not appear.")
     min_ratings: int = Field(1, ge=0, lt=2**31, description="Leave out items with fewer.")
+    diversity: float = Field(default=0, ge=0, le=1, description="Favours items unlike those above.")
+    seen: bool = Field(default=False, description="Allows items that the person has had.")
+    reasons: int = Field(
+        default=0,
+        ge=0,
+        le=MOST_REASONS,
+        description="How many of their own items to give as reasons.",
+    )
+
+
+class Rank(Ordered):
+    model_config = _example(user="ana", items=["Alien"])
+
+    items: Items
 
 
 class Explain(AboutSomeone):
@@ -105,11 +143,21 @@ class Explain(AboutSomeone):
     item: Id
 
 
-class Similar(Question):
+class Similar(Filtered):
     model_config = _example(item="Alien", n=10)
 
-    item: Id
+    item: Id | Annotated[list[Id], Field(min_length=1, max_length=MOST_SEEDS)] = Field(
+        description="An item, or several to be like all of them."
+    )
     n: Count = 10
+    user: Id | None = Field(default=None, description="Leaves out what this user has had.")
+    ratings: Ratings | None = Field(default=None, description=_RATINGS)
+
+    @model_validator(mode="after")
+    def _names_one_person_at_most(self) -> Self:
+        if self.user is not None and self.ratings is not None:
+            raise ValueError("Give either user or ratings")
+        return self
 
 
 class Search(Question):

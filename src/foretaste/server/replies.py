@@ -31,6 +31,8 @@ class Recommendation(Item):
     basis: NotRequired[Basis]
     low: NotRequired[float]
     high: NotRequired[float]
+    because: NotRequired[list[str]]
+    because_labels: NotRequired[list[str | None]]
 
 
 class Chance(Item):
@@ -79,6 +81,11 @@ class Recommendations(TypedDict):
     unknown_items: NotRequired[list[str]]
 
 
+class Ranking(TypedDict):
+    ranking: list[Recommendation]
+    unknown_items: NotRequired[list[str]]
+
+
 class Explanation(TypedDict):
     """The contributions sum to the prediction."""
 
@@ -88,6 +95,7 @@ class Explanation(TypedDict):
 
 class SimilarItems(TypedDict):
     similar: list[SimilarItem]
+    unknown_items: NotRequired[list[str]]
 
 
 class FoundItems(TypedDict):

@@ -100,6 +100,7 @@ def _is_quick(model: Recommender, question: Question) -> bool:
     fitted = model.fitted
     if type(question) is Recommend and question.ratings is None:
         is_small = question.n <= SMALL_LIST and len(fitted.counts[ITEMS]) <= SMALL_CATALOGUE
+        is_small &= not (question.reasons or question.where or question.novelty)
     else:
         is_small = type(question) is Predict and question.ratings is None
     return is_small and (fitted.rating_model is None or fitted.scorer.is_quick)

@@ -93,6 +93,9 @@ def _rehearse(model: Recommender, user: str, item: str) -> None:
         with suppress(ForetasteError):
             answers.recommend(model, questions.Recommend(**person))
             answers.recommend(model, questions.Recommend(**person, by="rating"))
+            options: dict[str, Any] = {"novelty": 0.5, "diversity": 0.5, "reasons": 1}
+            answers.recommend(model, questions.Recommend(**person, **options, where={"item": item}))
+            answers.rank(model, questions.Rank(**person, items=[item]))
             answers.explain(model, questions.Explain(**person, item=str(model.items_[0])))
     with suppress(ForetasteError):
         answers.similar(model, questions.Similar(item=item))

@@ -135,15 +135,17 @@ class KNNScorer(Scorer):
         scores[known[~alone]] = votes[~alone]
         return scores, known[alone]
 
-    def top(self, users: Array, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
+    def top(
+        self, users: Array, eligible: Array, excluded: CSR, n: int, order: Array
+    ) -> tuple[Array, Array]:
         best, best_scores = np.empty((len(users), n), np.int32), np.empty((len(users), n))
         for block in blocks(np.arange(len(users)), len(eligible)):
             kept = self._pruned(users[block], open_items(eligible, excluded.take(block)), n)
-            people, items = np.divmod(np.flatnonzero(kept), len(eligible))
+            people, places = np.divmod(np.flatnonzero(kept.take(order, axis=1)), len(eligible))
             counts = np.bincount(people, minlength=len(block))
             filled = np.arange(counts.max()) < counts[:, None]
             candidates, scores = np.full(filled.shape, -1, np.int32), np.empty(filled.shape)
-            candidates[filled] = items
+            candidates[filled] = order[places]
             scores[filled] = self.score(users[block][people], candidates[filled])
             best[block], best_scores[block] = best_of(candidates, scores, n)
         return best, best_scores
