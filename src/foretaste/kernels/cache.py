@@ -59,7 +59,9 @@ class KernelCache(NullCache):
         if compiled.library.has_dynamic_globals:  # addresses that only this process has
             return
         name = self._file_name(signature, compiled.target_context)
-        payload = serialize.dumps(compiled._reduce())
+        *parts, environments = compiled._reduce()
+        # Loading an environment imports its module. One with no constants is never used.
+        payload = serialize.dumps((*parts, tuple(each for each in environments if each.consts)))
         for folder in filter(_is_writable, _folders()):
             with suppress(ForetasteError), replacing(folder / name) as draft:
                 draft.write_bytes(hashlib.sha256(payload).digest() + payload)
