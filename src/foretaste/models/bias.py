@@ -17,6 +17,7 @@ from foretaste.models.training import LocalTraining, Training
 from foretaste.progress import track
 
 MOST_ITERATIONS = 1000
+FEWEST_FOR_CONJUGATE = 1000  # ratings; with fewer, its calls to NumPy cost more than it saves
 SETTLED = 1e-5  # in standard deviations of the ratings
 # Scaled by each coordinate's curvature the Hessian is at most 2, so steps below 1 are safe.
 GRADIENT_STEP = 0.8
@@ -64,7 +65,7 @@ class Bias(Model):
             penalties = (Penalty(float(self.regularization)),) * 2
         state, losses = _Biases(training, penalties), []
         settle = is_auto(self.iterations)
-        if settle and self.solver == "als":
+        if settle and self.solver == "als" and training.n >= FEWEST_FOR_CONJUGATE:
             losses = [loss * training.spread**2 for loss in state.solve_users()]
         for _ in track(
             range(MOST_ITERATIONS if settle else int(self.iterations)), "Fitting biases"
