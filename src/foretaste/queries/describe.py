@@ -4,37 +4,29 @@ from typing import Any
 
 import polars as pl
 
-from foretaste.data.ids import UNKNOWN
 from foretaste.data.packing import flattened
 from foretaste.data.training import ITEMS
 from foretaste.fitted.state import Fitted
+from foretaste.queries.conditions import item_columns
 
 MOST_VALUES = 200
 
 
 def attributes_of(fitted: Fitted, row: int) -> dict[str, Any]:
     """The item's cells, without empty ones and embeddings."""
-    attributes = fitted.data.attributes[ITEMS]
-    if attributes is None or not attributes.table.width:
-        return {}
-    [place] = attributes.ids.rows(fitted.ids[ITEMS].values[row : row + 1])
-    if place == UNKNOWN:
-        return {}
-    cells = attributes.table.slice(place, 1).fill_nan(None).row(0, named=True)
+    cells = item_columns(fitted).table.slice(row, 1).fill_nan(None).row(0, named=True)
     return {
         name: cells[name]
-        for name, kind in attributes.kinds.items()
+        for name, kind in _kinds(fitted).items()
         if kind != "embedding" and cells[name] not in (None, [])
     }
 
 
 def filters(fitted: Fitted) -> list[dict[str, Any]]:
     """For each column of numbers its range, and for each of categories its most common values."""
-    if (attributes := fitted.data.attributes[ITEMS]) is None:
-        return []
     found: list[dict[str, Any]] = []
-    for name, kind in attributes.kinds.items():
-        column = attributes.table[name]
+    for name, kind in _kinds(fitted).items():
+        column = item_columns(fitted).table[name]
         if kind == "number" and len(numbers := column.filter(column.is_finite())):
             found.append({"name": name, "low": numbers.min(), "high": numbers.max()})
         elif kind in ("category", "categories"):
@@ -43,3 +35,11 @@ def filters(fitted: Fitted) -> list[dict[str, Any]]:
             common = counts.top_k(MOST_VALUES, by=["count", "value"])["value"].sort()
             found.append({"name": name, "values": common.to_list(), "distinct": len(counts)})
     return found
+
+
+def _kinds(fitted: Fitted) -> dict[str, str]:
+    """The attributes' kinds. A column that is none of them, a year from the titles, is a number."""
+    attributes = fitted.data.attributes[ITEMS]
+    kinds, names = attributes.kinds if attributes else {}, item_columns(fitted).table.columns
+    derived = {name: "number" for name in names if name not in ("item", "label", *kinds)}
+    return {name: kind for name, kind in (kinds | derived).items() if name in names}
