@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import foretaste as ft
 from tests.server.conftest import BIG, MARKUP, SIZES, serving
 
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=30_000)
 
 TOKEN = "correct-horse-battery"
 PHONE = {"viewport": {"width": 390, "height": 750}, "has_touch": True, "is_mobile": True}

@@ -8,13 +8,15 @@ import { stored } from "./storage.js";
 const form = byId("settings");
 const saved = stored("sessionStorage", "settings", {});
 const fields = () => [...form.elements].filter((field) => field.name);
+const hadOrRated = () => (model.predicts ? "Rated" : "Had");
 const isCheck = (field) => field.type === "checkbox";
 
 export function buildFilters() {
   form.querySelectorAll(".column").forEach((node) => node.remove());
   byId("audience-field").before(...model.filters.map((column) => (column.values ? choice : range)(column)));
   byId("order-field").hidden = !model.predicts;
-  byId("seen-label").textContent = `Include items already ${model.predicts ? "rated" : "had"}`;
+  byId("audience-field").firstChild.textContent = `${hadOrRated()} by at least`;
+  byId("seen-label").textContent = `Include items already ${hadOrRated().toLowerCase()}`;
   for (const field of fields()) {
     const value = saved.get()[field.name];
     if (value !== undefined) field[isCheck(field) ? "checked" : "value"] = value;

@@ -50,8 +50,8 @@ function news(before, items) {
 
 function legend(row, { by }) {
   if (!("prediction" in row)) return "The likeliest picks come first.";
-  const order = by ? "" : "The order also weighs how likely an item is to be picked at all. ";
-  return `${order}${"low" in row ? "Nine ratings in ten fall in the likely range." : ""}`;
+  const order = by ? "" : "Ordered by the chance of being picked and liked. ";
+  return `${order}${"low" in row ? "“Likely” is nine times in ten." : ""}`;
 }
 
 function line(row, user, isNew) {

@@ -29,7 +29,8 @@ onTaste(() => {
 function levels() {
   const [low, high] = model.scale;
   const length = model.step ? Math.round((high - low) / model.step) + 1 : Infinity;
-  return length <= MOST_BUTTONS && Array.from({ length }, (_, step) => low + step * model.step);
+  if (length <= MOST_BUTTONS) return Array.from({ length }, (_, step) => low + step * model.step);
+  return model.levels.length > 0 && model.levels.length <= MOST_BUTTONS && model.levels;
 }
 
 // A ranker knows only whether someone had an item.
@@ -41,7 +42,7 @@ function toggle(item) {
 
 function buttons(item) {
   const [values, [low, high]] = [levels(), model.scale];
-  const areStars = low > 0 && low <= 1 && high <= 5;
+  const areStars = model.step && low > 0 && low <= 1 && high <= 5;
   const name = `rating-${(groups += 1)}`;
   const inputs = values.map((value) => {
     const ariaLabel = `${plain(value)} of ${plain(high)}`;
