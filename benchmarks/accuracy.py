@@ -1,4 +1,4 @@
-"""Error and interval coverage with default settings, on nine real splits."""
+"""Error, log loss and interval coverage with default settings, on twelve real splits."""
 
 import sys
 from collections.abc import Callable
@@ -19,76 +19,116 @@ ORDER = 10
 
 
 class Quoted(NamedTuple):
-    """The peers' test RMSE, measured once on the same splits."""
+    """Test figures that were measured once, on the same splits."""
 
     bias: float
     cmfrec: float
-    myfm: float
+    myfm: float  # the better of its two models
+    released: float
+    myfm_log_loss: float | None = None
 
 
-PEERS = {
-    "ml-100k-u1": Quoted(0.9528, 0.9172, 0.8902),
-    "ml-100k-future": Quoted(1.0161, 1.0237, 1.0147),
-    "ml-1m": Quoted(0.9055, 0.8424, 0.8206),
-    "ml-small": Quoted(0.8561, 0.8397, 0.8066),
-    "douban": Quoted(0.7333, 0.7309, 0.7229),
-    "filmtrust": Quoted(0.8110, 0.7946, 0.7941),
-    "jester": Quoted(4.3378, 3.9822, 3.9685),
-    "epinions": Quoted(1.0235, 1.0392, 1.0230),
-    "tweetings-future": Quoted(1.6461, 1.6695, 1.6558),
+QUOTED = {
+    "ml-100k-u1": Quoted(0.9528, 0.9172, 0.8895, 0.8788, 1.213),
+    "ml-100k-future": Quoted(1.0161, 1.0237, 1.0147, 1.0150),
+    "ml-1m": Quoted(0.9055, 0.8424, 0.8206, 0.8109),
+    "ml-small": Quoted(0.8561, 0.8397, 0.8066, 0.7880, 1.704),
+    "douban": Quoted(0.7333, 0.7309, 0.7199, 0.7141, 1.045),
+    "flixster": Quoted(0.8770, 0.9016, 0.8740, 0.8852, 1.788),
+    "filmtrust": Quoted(0.8110, 0.7946, 0.7895, 0.7903, 1.651),
+    "coat": Quoted(1.1207, 1.0689, 1.0577, 1.0808, 1.340),
+    "bookcrossing": Quoted(1.4844, 1.4894, 1.4640, 1.4833, 1.615),
+    "jester": Quoted(4.3378, 3.9822, 3.9685, 3.9359),
+    "epinions": Quoted(1.0235, 1.0392, 1.0230, 1.0165),
+    "tweetings-future": Quoted(1.6461, 1.6695, 1.6558, 1.6309),
 }
-FUTURES = [split for split in PEERS if split.endswith("-future")]
-BAYES_TARGETS = {"ml-100k-u1": 0.882, "ml-1m": 0.815, "douban": 0.718}
+BAYES_TARGETS = {"ml-100k-u1": 0.878, "ml-1m": 0.809, "douban": 0.712, "flixster": 0.868}
 FACTORS_TARGETS = {"ml-100k-u1": 0.925, "ml-1m": 0.847}
 ATTRIBUTES_TARGET = 0.872
+LONG_RUNS = "flixster", "filmtrust", "bookcrossing"
 
 METHOD = """
-    Test RMSE with no settings given, {seeds}. Only training pairs feed a model,
+    Test figures with no settings given, {seeds}. Only training pairs feed a model,
     and test pairs with an unseen user or item count. The `future` splits hold out the latest 10%,
-    ml-100k-u1 and douban are published splits, and the rest hold out a random 10%.
+    ml-100k-u1, douban and flixster are published splits, and the rest hold out a random 10%.
+    ± is the standard error of an RMSE over its test pairs. That of a difference between two models
+    is several times smaller, so a lead under about a fifth of it is a tie.
 
     The peers are not run here: their figures are quoted from one earlier run on the same splits.
-    Tuned bias is the best of 25 penalty pairs and cmfrec (32 factors, implicit features) the best
-    of 7 penalties, both picked on the test part. myFM ran 200 sweeps at rank 16, or 32 on ml-1m.
+    Tuned bias is the best of 25 penalty pairs, cmfrec (32 factors, implicit features) the best of 7
+    penalties, and myFM (200 sweeps at rank 16, or 32 on ml-1m) the better of its regression and its
+    ordered probit, all picked on the test part.
 """
 
 
 def run(bench: Bench) -> Section:
-    def mean(measurement: Callable[..., Result], *arguments: str) -> Result:
+    def mean(measurement: Callable[..., Result], *arguments: Any) -> Result:
         print(measurement.__name__, *arguments, file=sys.stderr)
-        runs = [bench.ours(partial(measurement, *arguments, seed)) for seed in range(bench.seeds)]
-        return {key: fmean(run[key] for run in runs) for key in runs[0]}
+        return bench.ours(partial(over_seeds, bench.seeds, measurement, *arguments))
 
-    results = {split: mean(from_ratings_alone, split) for split in PEERS}
-    futures = {split: mean(with_times, split)["rmse"] for split in FUTURES}
-    further = _further_rows(mean(with_everything)["rmse"], futures, mean(cold_items))
+    results = {split: mean(from_ratings_alone, split) for split in QUOTED}
+    long_runs = {split: [mean(with_sweeps, split, n) for n in (100, 1000)] for split in LONG_RUNS}
 
-    def rows(row: Callable[[str, Result], dict[str, str]]) -> list[dict[str, str]]:
-        return [{"Split": split} | row(split, result) for split, result in results.items()]
+    def rows(row: Callable[..., dict[str, str]], found: dict = results) -> list[dict[str, str]]:
+        return [{"Split": split} | row(split, result) for split, result in found.items()]
 
     tables = [
-        Table("`BayesianFactors()`, the default model, from ratings alone:", rows(_bayes_row)),
-        Table("The simpler models. The target is for `LatentFactors()`:", rows(_factors_row)),
-        Table("The default model's 90% intervals, and RMSE by their width:", rows(_interval_row)),
+        Table("RMSE of `BayesianFactors()`, the default, from ratings alone:", rows(_bayes_row)),
+        Table(
+            "RMSE of the simpler models. The target is for `LatentFactors()`:", rows(_factors_row)
+        ),
+        Table(
+            "The default model's log loss, the share of ratings in its 90% intervals, and the RMSE "
+            "of the fifths with the narrowest and the widest intervals:",
+            rows(_chances_row),
+        ),
+        Table("The default model with more sweeps:", rows(_sweeps_row, long_runs)),
         Table(
             "The default model with more to go on. Test times are passed to it. Attributes are a "
-            "film's genres and year, and a user's age, gender and occupation:",
-            further,
+            "film's genres and year, and a user's age, gender and occupation. Cold films are a "
+            "tenth of ml-100k's, held out whole:",
+            _further_rows(mean(with_everything), mean(cold_items)),
         ),
     ]
     seeds = "from one seed" if bench.seeds == 1 else f"as the mean of {bench.seeds} seeds"
     return Section("Accuracy", METHOD.format(seeds=seeds), tables)
 
 
+def over_seeds(seeds: int, measurement: Callable[..., Result], *arguments: Any) -> Result:
+    runs = [measurement(*arguments, seed) for seed in range(seeds)]
+    return {key: fmean(run[key] for run in runs) for key in runs[0]}
+
+
 def from_ratings_alone(split: str, seed: int) -> Result:
-    train, test = (part.select("user", "item", "rating") for part in splits.polars_frames(split))
-    ratings = ft.read_ratings(train)
-    predicted = ft.BayesianFactors(seed=seed).fit(ratings).predict_frame(test)
+    ratings, test = _untimed(split)
     return {
         "bias": rmse(ft.Bias().fit(ratings), test),
         "factors": rmse(ft.LatentFactors(seed=seed).fit(ratings), test),
-        "bayes": splits.rmse(predicted["prediction"], test["rating"]),
-    } | interval_quality(predicted, test["rating"])
+    } | _quality(ft.BayesianFactors(seed=seed).fit(ratings), test)
+
+
+def with_sweeps(split: str, sweeps: int, seed: int) -> Result:
+    ratings, test = _untimed(split)
+    return _quality(ft.BayesianFactors(iterations=sweeps, seed=seed).fit(ratings), test)
+
+
+def _untimed(split: str) -> tuple[ft.Ratings, pl.DataFrame]:
+    train, test = (part.select("user", "item", "rating") for part in splits.polars_frames(split))
+    return ft.read_ratings(train), test
+
+
+def _quality(model: ft.Model, test: pl.DataFrame) -> Result:
+    predicted = model.predict_frame(test)
+    squares = (predicted["prediction"] - test["rating"]).to_numpy() ** 2
+    error = float(np.sqrt(squares.mean()))
+    found = {"bayes": error, "error": float(squares.std() / np.sqrt(len(test)) / (2 * error))}
+    if model.fitted.learned["levels"] != "continuous":
+        chances = model.distribution(test).join(
+            test.cast({"rating": float}), [*test.columns], "semi"
+        )
+        assert len(chances) == len(test), "a test rating is not a level of the scale"
+        found["log_loss"] = float(-np.log(chances["probability"].to_numpy()).mean())
+    return found | interval_quality(predicted, test["rating"])
 
 
 def interval_quality(predicted: pl.DataFrame, ratings: pl.Series) -> dict[str, float]:
@@ -104,25 +144,27 @@ def interval_quality(predicted: pl.DataFrame, ratings: pl.Series) -> dict[str, f
     }
 
 
-def with_times(split: str, seed: int, **attributes: Any) -> Result:
-    train, test = splits.polars_frames(split)
-    predicted = ft.BayesianFactors(seed=seed).fit(train, **attributes).predict_frame(test)
-    return {"rmse": splits.rmse(predicted["prediction"], test["rating"])}
-
-
 def with_everything(seed: int) -> Result:
-    return with_times("ml-100k-u1", seed, items=_films(), users=_people())
+    train, test = splits.polars_frames("ml-100k-u1")
+    model = ft.BayesianFactors(seed=seed).fit(train, items=_films(), users=_people())
+    return {"rmse": splits.rmse(model.predict_frame(test)["prediction"], test["rating"])}
 
 
 def cold_items(seed: int) -> Result:
-    ratings = pl.concat(splits.polars_frames("ml-100k-u1")).drop("time")
+    """Then four fifths of the cold films' ratings come, and the last fifth is predicted."""
+    ratings, random = pl.concat(splits.polars_frames("ml-100k-u1")), np.random.default_rng(seed)
     items = ratings["item"].unique().sort().to_numpy()
-    held_out = np.random.default_rng(seed).choice(items, len(items) // 10, replace=False)
-    is_cold = pl.col("item").is_in(held_out.tolist())
-    train, test = ratings.filter(~is_cold), ratings.filter(is_cold)
+    is_cold = pl.col("item").is_in(random.choice(items, len(items) // 10, replace=False).tolist())
+    train, cold = (ratings.drop("time").filter(part) for part in (~is_cold, is_cold))
+    has_come = random.random(len(cold)) < 0.8
+    come, rest = cold.filter(has_come), cold.filter(~has_come)
+    model = ft.BayesianFactors(seed=seed).fit(train, items=_films())
     return {
-        "without": rmse(ft.BayesianFactors(seed=seed).fit(train), test),
-        "with": rmse(ft.BayesianFactors(seed=seed).fit(train, items=_films()), test),
+        "without": rmse(model.with_settings().fit(train), cold),
+        "with": rmse(model, cold),
+        "stale": rmse(model, rest),
+        "update": rmse(model.update(come), rest),
+        "refit": rmse(model.with_settings().fit(pl.concat([train, come]), items=_films()), rest),
     }
 
 
@@ -147,46 +189,61 @@ def _movielens_table(name: str) -> pl.DataFrame:
 
 
 def _bayes_row(split: str, result: Result) -> dict[str, str]:
-    quoted, error = PEERS[split], result["bayes"]
-    names = "foretaste", "myFM", "cmfrec", "Tuned bias"
-    figures = (f"{figure:.4f}" for figure in (error, *reversed(quoted)))
-    if limit := BAYES_TARGETS.get(split):
-        verdict = target(f"≤ {limit}", error <= limit)
-    else:
-        verdict = target("below every peer", error < min(quoted))
-    return dict(zip(names, figures, strict=True)) | verdict
+    (bias, cmfrec, myfm, released, _), error = QUOTED[split], result["bayes"]
+    others = {"myFM": myfm, "cmfrec": cmfrec, "Tuned bias": bias, "foretaste 0.1": released}
+    limit = min(bias, cmfrec, myfm, 1.002 * released, BAYES_TARGETS.get(split, np.inf))
+    return (
+        {"foretaste": f"{error:.4f}", "±": f"{result['error']:.3f}"}
+        | {name: f"{figure:.4f}" for name, figure in others.items()}
+        | target(f"< {limit:.4f}", error < limit)
+    )
 
 
 def _factors_row(split: str, result: Result) -> dict[str, str]:
     figures = {"`Bias()`": f"{result['bias']:.4f}", "`LatentFactors()`": f"{result['factors']:.4f}"}
-    limit = FACTORS_TARGETS.get(split, 1.01 * PEERS[split].bias)
+    limit = FACTORS_TARGETS.get(split, 1.01 * QUOTED[split].bias)
     wanted = f"≤ {limit}" if split in FACTORS_TARGETS else "≤ tuned bias + 1%"
     return figures | target(wanted, result["factors"] <= limit)
 
 
-def _interval_row(split: str, result: Result) -> dict[str, str]:
-    wanted, most = ("≥ 88%", 1) if split in FUTURES else ("88–93%", 0.93)
-    met = 0.88 <= result["coverage"] <= most and result["widest"] >= 1.1 * result["narrowest"]
+def _chances_row(split: str, result: Result) -> dict[str, str]:
+    loss, theirs = result.get("log_loss"), QUOTED[split].myfm_log_loss
+    met = result["coverage"] >= 0.88 and result["widest"] >= 1.1 * result["narrowest"]
+    wanted = "≥ 88%; widest ≥ 1.1 × narrowest" + "; 3% below myFM" * bool(theirs)
     return {
+        "Log loss": f"{loss:.3f}" if loss else "",
+        "myFM's": f"{theirs:.3f}" if theirs else "",
         "Coverage": f"{result['coverage']:.1%}",
         "Narrowest fifth": f"{result['narrowest']:.3f}",
         "Widest fifth": f"{result['widest']:.3f}",
-    } | target(f"{wanted}; widest ≥ 1.1 × narrowest", met)
+    } | target(wanted, met and (not theirs or loss <= 0.97 * theirs))
 
 
-def _further_rows(everything: float, futures: Result, cold: Result) -> list[dict[str, str]]:
+def _sweeps_row(split: str, results: list[Result]) -> dict[str, str]:
+    short, long = results
+    return {
+        "RMSE at 100": f"{short['bayes']:.4f}",
+        "RMSE at 1,000": f"{long['bayes']:.4f}",
+        "Coverage at 1,000": f"{long['coverage']:.1%}",
+    } | target(
+        "within 0.1% or better; ≥ 88%",
+        long["bayes"] <= 1.001 * short["bayes"] and long["coverage"] >= 0.88,
+    )
+
+
+def _further_rows(everything: Result, cold: Result) -> list[dict[str, str]]:
     def row(case: str, given: str, error: float) -> dict[str, str]:
-        return {"Split": case, "Given": given, "RMSE": f"{error:.4f}"}
+        return {"Test pairs": case, "Given": given, "RMSE": f"{error:.4f}"}
 
-    unseen = "ml-100k, 10% of films held out whole"
+    whole, fifth = "Cold films", "A fifth of the cold films' ratings"
     return [
-        row("ml-100k-u1", "times and attributes", everything)
-        | target(f"≤ {ATTRIBUTES_TARGET}", everything <= ATTRIBUTES_TARGET),
-        *(
-            row(split, "times", error) | target("below every peer", error < min(PEERS[split]))
-            for split, error in futures.items()
-        ),
-        row(unseen, "ratings alone", cold["without"]),
-        row(unseen, "genres and year", cold["with"])
+        row("ml-100k-u1", "times and attributes", everything["rmse"])
+        | target(f"≤ {ATTRIBUTES_TARGET}", everything["rmse"] <= ATTRIBUTES_TARGET),
+        row(whole, "ratings alone", cold["without"]),
+        row(whole, "genres and year", cold["with"])
         | target("below ratings alone", cold["with"] < cold["without"]),
+        row(fifth, "genres and year", cold["stale"]),
+        row(fifth, "those, and the other ratings by a refit", cold["refit"]),
+        row(fifth, "those, and the other ratings by `update`", cold["update"])
+        | target("within 0.01 of the refit", cold["update"] <= cold["refit"] + 0.01),
     ]

@@ -1,11 +1,13 @@
 """Runs each measurement in a fresh process, in our environment or in the peers'."""
 
+import io
 import json
 import os
 import pickle
 import platform
 import subprocess
 import sys
+import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -18,6 +20,7 @@ from benchmarks.harness import peers
 
 Result = dict[str, Any]
 
+RELEASE = "7e6d26a"
 THREAD_VARIABLES = (
     "FORETASTE_THREADS",
     "LK_NUM_THREADS",
@@ -52,6 +55,15 @@ class Bench:
         self.versions |= {name: version(name) for name in ("numba", "numpy", "polars")}
         self.versions |= {"foretaste": __version__, "Python": platform.python_version()}
         return self._run(sys.executable, measurement, variables)
+
+    def released(self, measurement: Callable[[], Result]) -> Result:
+        """Run a measurement of release 0.1, taken from this repository's history."""
+        folder = ROOT / "build" / RELEASE
+        if not (folder / "src").is_dir():
+            archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
+            with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+                files.extractall(folder, filter="data")
+        return self.ours(measurement, PYTHONPATH=str(folder / "src"))
 
     def peer(self, package: str, measurement: Callable[[], Result]) -> Result:
         """Run a measurement among the peers. Its module must import without foretaste or Polars."""

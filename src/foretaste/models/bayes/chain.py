@@ -110,6 +110,7 @@ class Chain:
         )
         if is_settled:
             self.multiples.draw(self.precision * squares, random)
+        if is_settled and self.sweeps % 2:
             self.cuts.draw_prior(random)
         shape = 1 + self.multiples.counts.sum() / 2
         self.precision = random.gamma(shape) / (0.5 + squares @ self.multiples.values / 2)

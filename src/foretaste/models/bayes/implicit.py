@@ -39,7 +39,7 @@ class ImplicitFeatures:
     @classmethod
     def learn(cls, had: Interactions, rank: int) -> list[tuple[Self, Array]]:
         """For each side, its tables and its rows' features."""
-        by_user = had.csr()
+        by_user, rank = had.csr(), max(min(rank, min(had.shape) // 2), 1)
         by_item = transpose(by_user, had.n_items)
         items, strengths = leading_vectors(by_user, by_item, rank, POWER, POWER)
         items = pad(np.vstack([items * damping(by_item.counts, POWER), np.zeros(rank, f32)]))

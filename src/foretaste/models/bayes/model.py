@@ -24,14 +24,16 @@ from foretaste.models.bayes.summary import summarise
 from foretaste.progress import track
 
 MOST_FACTORS = 255
-FEWEST_SWEEPS, MOST_SWEEPS = 50, 300
-WORK = 2.2e10  # what `auto` spends between those two, in the units of `_work_per_sweep`
-BLOCK = 5
-MANY_UNKNOWNS = 30_000_000
+BLOCK = 5  # sweeps over which rows are averaged; on cuts of four training sets, 10 was no better
+
+# These trade time against accuracy, which only rises with sweeps, factors and rank.
+FEWEST_SWEEPS, USUAL_SWEEPS, MOST_SWEEPS = 50, 100, 300
+WORK = 2.2e10  # the most that `auto` spends past the fewest, in the units of `_work_per_sweep`
+# From the usual number on, `auto` stops once further sweeps could lower the squared error by only
+# this share. Before that, it must be less than estimating so many more numbers would cost.
+SETTLED, NUMBERS = 0.0025, 6
+MANY_ROWS, MANY_UNKNOWNS = 30_000, 30_000_000
 MOST_IMPLICIT_RANK, MOST_IMPLICIT_VALUES = 128, 50_000_000
-# `auto` stops once further sweeps could lower the squared error by only about this share, or by
-# what estimating two more numbers from the ratings would cost.
-SETTLED, NUMBERS = 2e-4, 2
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -87,7 +89,7 @@ class BayesianFactors(Model):
         return posterior
 
     def _run(self, chain: Chain, ratings: Interactions) -> tuple[Average, list[float]]:
-        settle, enough = is_auto(self.iterations), max(SETTLED, NUMBERS / len(ratings))
+        settle = is_auto(self.iterations)
         affordable = WORK / _work_per_sweep(ratings, chain.sides[USERS].size)
         sweeps = int(np.clip(affordable, FEWEST_SWEEPS, MOST_SWEEPS) if settle else self.iterations)
         # Few sweeps are left out: the early ones' variety helps more than their bias hurts.
@@ -98,6 +100,7 @@ class BayesianFactors(Model):
                 average.add_sweep()
                 if (sweep - burn) % BLOCK == 0 or sweep == sweeps:
                     average.close_block()
+                    enough = max(NUMBERS / len(ratings), SETTLED * (sweep >= USUAL_SWEEPS))
                     if settle and sweep >= FEWEST_SWEEPS and average.sampling_error() < enough:
                         break
         return average, losses
@@ -124,7 +127,7 @@ def _implicit_features(
     rank = min(4 * padded(factors), MOST_IMPLICIT_RANK)
     while rank > 32 and rank * sum(data.shape) > MOST_IMPLICIT_VALUES:
         rank //= 2
-    sides = ImplicitFeatures.learn(data.interactions, max(min(rank, min(data.shape) // 2), 1))
+    sides = ImplicitFeatures.learn(data.interactions, rank)
     return [tables for tables, _ in sides], [
         features if kept.all() else features[kept]
         for (_, features), kept in zip(sides, rated, strict=True)
@@ -145,7 +148,7 @@ def _usual_factors(ratings: Interactions) -> int:
     """More where rows have more ratings. With the bias they fill whole vectors."""
     rows = sum(ratings.shape)
     per_row = len(ratings) / rows
-    size = 16 if per_row < 6 else 32 if per_row < 50 else 64
+    size = 16 if per_row < 6 and rows > MANY_ROWS else 32 if per_row < 50 else 64
     if size > per_row and size * rows > MANY_UNKNOWNS:
         size //= 2  # more unknowns than ratings gain little, and here they would cost gigabytes
     return min(max(size, 16), padded(max(min(ratings.shape) // 4, 1))) - 1
