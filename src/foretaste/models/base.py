@@ -151,7 +151,7 @@ class Model(Learned):
     def _check_data(self, data: TrainingData) -> None:
         if data.ratings.weights is not None and not self.uses_weights:
             raise ForetasteError(
-                f"{self.name} cannot weigh ratings; bias, factors and bayes can. "
+                f"{self.name} cannot weigh ratings; bayes, factors and bias, among others, can. "
                 "Use one of those, or leave out ",
                 Setting("weight"),
                 ".",
