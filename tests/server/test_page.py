@@ -106,6 +106,9 @@ def test_ratings_go_latest_last_and_those_of_another_model_are_set_aside(visit, 
         page.reload()
     assert list(asked.value.post_data_json["ratings"]) == ["9", "3"]
     expect(page.locator("#mine-note")).to_contain_text("another model: 2")
+    page.on("dialog", lambda question: question.accept())
+    page.get_by_text("Clear all").click()
+    assert page.evaluate("localStorage.getItem('foretaste.rated')") == "[]"
 
 
 def test_a_title_opens_its_item(visit, server, model, serious_findings):
@@ -224,7 +227,7 @@ def test_a_phone_has_large_targets_and_tells_when_the_list_changes(
 def test_a_token_and_a_continuous_scale(visit, start):
     table = ft.datasets.example().to_frame().with_columns(pl.col("rating") * 3.3 - 10)
     model = ft.ItemKNN().fit(ft.read_ratings(table, scale=(-10, 10)))
-    page = visit(server := start(model, FORETASTE_TOKEN=TOKEN))
+    page = visit(server := start(model, FORETASTE_TOKEN=TOKEN), has_touch=True)
     field = page.get_by_label("This server needs its token")
     for wrong in f"“{TOKEN}”", "wrong":
         field.fill(wrong)
@@ -234,7 +237,7 @@ def test_a_token_and_a_continuous_scale(visit, start):
     field.press("Enter")
     line = page.locator("#found [data-item=c]")
     expect(line.locator(".value")).to_have_text("not rated")
-    line.get_by_role("slider").click()  # in the middle, where the handle already is
+    line.get_by_role("slider").tap()  # in the middle, where the handle already is
     expect(page.locator("#mine .value")).to_have_text("0.0")
     line.get_by_role("slider").press("Home")
     page.reload()

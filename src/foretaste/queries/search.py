@@ -41,15 +41,8 @@ class Matches(NamedTuple):
 
 def search(fitted: Fitted, text: str) -> Matches:
     """The titles that hold every typed word or, if there are none, those that nearly do."""
-    index, own = title_index(fitted), _keys_of(text)
-    grades = np.full(len(index), _NO_MATCH, np.int32)
-    if own["words"] and len(index):
-        grades[_word_index(fitted).edits(own["words"], typos=False) == 0] = _WORDS
-        for grade, holds in _looser_spellings(own):
-            grades[index.select(holds).to_series().to_numpy()] = grade
-    grades[_whole(index, own)] = _WHOLE
-    if own["words"] and len(index) and grades.min() == _NO_MATCH:
-        grades = _misspelt(fitted, own)
+    index = title_index(fitted)
+    grades = _grades(fitted, _keys_of(text)) if len(index) else np.zeros(0, np.int32)
     places = np.flatnonzero(grades < _NO_MATCH)
     places = places[np.argsort(grades[places], kind="stable")]
     return Matches(places, grades[places])
@@ -197,6 +190,17 @@ def _whole(index: pl.DataFrame, own: dict[str, str]) -> Array:
     """A mask of the titles that equal the text, by the strictest route on which any does."""
     wholes = (index[key] == own[name] for name, key in _ROUTES if own[name])
     return next((each for each in wholes if each.any()), index["words"].is_null()).to_numpy()
+
+
+def _grades(fitted: Fitted, own: dict[str, str]) -> Array:
+    index = title_index(fitted)
+    grades = np.full(len(index), _NO_MATCH, np.int32)
+    if own["words"]:
+        grades[_word_index(fitted).edits(own["words"], typos=False) == 0] = _WORDS
+        for grade, holds in _looser_spellings(own):
+            grades[index.select(holds).to_series().to_numpy()] = grade
+    grades[_whole(index, own)] = _WHOLE
+    return _misspelt(fitted, own) if own["words"] and grades.min() == _NO_MATCH else grades
 
 
 def _looser_spellings(own: dict[str, str]) -> list[tuple[int, pl.Expr]]:

@@ -27,6 +27,7 @@ function showRated() {
   const aside = rated.saved.get().length - entries.length;
   const others = aside ? ` Set aside, since made with another model: ${aside}.` : "";
   byId("mine-note").textContent = (entries.length ? "Kept in this browser alone." : none) + others;
+  byId("clear").hidden = !entries.length && !aside;
 }
 
 function showDismissed() {
@@ -40,5 +41,10 @@ function showDismissed() {
   box.hidden = !entries.length;
 }
 
+byId("clear").onclick = () => {
+  if (!confirm("Clear everything that you have rated, marked or dismissed in this browser?")) return;
+  rated.clear();
+  dismissed.clear();
+};
 onTaste(showRated);
 onTaste(showDismissed);

@@ -88,7 +88,8 @@ function slider(item) {
     if (rating !== rated.find(item)?.rating) rated.put(item, rating);
   };
   input.oninput = () => paint(input.valueAsNumber);
-  input.onchange = input.onclick = rate; // a click on the middle changes nothing, and still rates
+  input.onchange = input.onpointerup = rate; // a press on the handle moves nothing, and still rates
+  input.onpointercancel = () => paint(rated.find(item)?.rating); // the finger was scrolling
   input.onkeyup = ({ key }) => ["Enter", " "].includes(key) && rate();
   return [node, paint];
 }

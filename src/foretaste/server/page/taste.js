@@ -30,6 +30,10 @@ class Shelf {
     this.#save(this.#without(item));
   }
 
+  clear() {
+    this.#save([]);
+  }
+
   #without(item) {
     return this.saved.get().filter((entry) => entry.item !== item || unfit.has(keyOf(entry)));
   }
@@ -54,8 +58,7 @@ export function person(user, { except } = {}) {
 export async function setAsideUnfit(signal) {
   const check = async (entry) => {
     const found = await orNull(ask("item", { item: entry.item }, signal));
-    const scale = model.predicts ? model.scale : null;
-    const fits = found && keyOf({ item: found.item, label: found.label, scale }) === keyOf(entry);
+    const fits = found && (found.label ?? null) === entry.label && fitsScale(entry);
     unfit[fits ? "delete" : "add"](keyOf(entry));
   };
   await Promise.all([...rated.saved.get(), ...dismissed.saved.get()].map(check));
@@ -67,6 +70,14 @@ export function onTaste(listener) {
 
 export function changed() {
   for (const listener of listeners) listener();
+}
+
+// The ends of a continuous scale move a little with each fit.
+function fitsScale({ rating, scale }) {
+  if (rating === null || !model.predicts) return (scale === null) === !model.predicts;
+  const [low, high] = model.scale;
+  const isNear = (end, side) => Math.abs(end - model.scale[side]) <= (high - low) / 5;
+  return low <= rating && rating <= high && scale.every(isNear);
 }
 
 function keyOf({ item, label, scale }) {
