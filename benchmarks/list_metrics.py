@@ -30,7 +30,8 @@ THEIRS: dict[str, tuple[str, dict[str, bool]]] = {
 
 METHOD = f"""
     `evaluate` judges `bias` on ml-small, and `pure-svd` on ml-100k-last and on the events of
-    ml-1m-next. RecTools is given the same models' lists, the training pairs and the hits, which are
+    ml-1m-next, without times.
+    RecTools is given the same models' lists, the training pairs and the hits, which are
     test events or test ratings of {LIKED} or more. The figures are those for ml-small at 10. The
     difference is the largest over the three sets and the cut-offs {", ".join(map(str, CUTOFFS))}.
 """
@@ -57,7 +58,7 @@ def our_metrics(folder: str) -> Result:
     train, test = (
         pl.read_parquet(splits.DATA / folder / f"{p}.parquet") for p in ("train", "test")
     )
-    has_ratings = "rating" in train
+    train, has_ratings = train.drop("time", strict=False), "rating" in train
     read = ft.read_ratings if has_ratings else ft.read_events
     model, data = from_spec(MODELS[folder]), read(train)
     table = ft.evaluate(model, data, test=test, top=CUTOFFS, liked=LIKED if has_ratings else None)

@@ -150,14 +150,17 @@ def test_test_times_are_hidden_unless_asked_for(ratings, monkeypatch, told):
     assert np.array_equal(asked[-1], ratings.split()[1].times if told else None)
 
 
-def test_interval_coverage_counts_the_ratings_between_low_and_high(ratings):
+def test_interval_coverage_counts_the_ratings_between_low_and_high(ratings, monkeypatch):
+    monkeypatch.setattr("foretaste.evaluation.runs.DISTRIBUTIONS_AT_ONCE", 250)
     model, (train, test) = ft.BayesianFactors(factors=8, iterations=20), ratings.split()
     comparison = evaluation_of([model, "bias"], ratings, calibrate=True)
     model.fit(train)
     for level in 0.5, 0.9:
         ends = model.predict_frame(test.to_frame().drop("time"), level=level)
         inside = test.to_frame()["rating"].is_between(ends["low"], ends["high"]).mean()
-        assert comparison.coverage(0)[level] == pytest.approx(inside)
+        chances = model.distribution(ends).join(ends, ["user", "item"])
+        expected = chances.filter(pl.col("rating").is_between("low", "high"))["probability"].sum()
+        assert comparison.coverage(0)[level] == pytest.approx((inside, expected / len(test)))
     assert comparison.table["interval_coverage"].to_list() == [pytest.approx(inside), None]
 
 

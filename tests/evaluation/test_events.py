@@ -19,8 +19,8 @@ def views(ratings):
 
 @pytest.fixture
 def spy():
-    """A ranker of one's own, which lists by popularity, and the tables that it was fitted on."""
-    seen = []
+    """An own ranker that lists by popularity, its training tables, and which had times."""
+    seen, timed = [], []
 
     class Counts(ft.FittedRanker):
         def __init__(self, counts):
@@ -38,11 +38,12 @@ def spy():
             return super().fit(events, **tables)
 
         def learn(self, data):
+            timed.append(data.interactions.times is not None)
             return Counts(
                 self.sign * (data.item_counts - np.linspace(0, 0.5, len(data.item_counts)))
             )
 
-    return Spy, seen
+    return Spy, seen, timed
 
 
 def test_events_alone_compare_the_rankers(views):
@@ -82,7 +83,7 @@ def test_an_own_model_is_judged_beside_a_ranker(ratings):
     assert table["ndcg"].min() > 0
 
 
-@pytest.mark.filterwarnings("ignore:This split by time")
+@pytest.mark.filterwarnings("ignore:This split by time", "ignore:.*before their user")
 @pytest.mark.parametrize("how", ["random", "folds", "given", "time"])
 def test_no_event_gives_away_a_test_pair_or_the_future(ratings, views, spy, how):
     extra = views.with_columns(pl.col("item") + " extra")
@@ -101,6 +102,30 @@ def test_no_event_gives_away_a_test_pair_or_the_future(ratings, views, spy, how)
         assert trained["time"].max() < test.times.min() and 0 < n_extra < len(extra)
     else:
         assert n_extra == len(extra)
+
+
+@pytest.mark.parametrize(("split", "told"), [("random", False), ("user", False), ("last", True)])
+def test_rankers_know_times_only_if_the_test_is_later(ratings, views, spy, split, told):
+    extra = views.with_columns(pl.col("item") + " extra")
+    ft.evaluate([spy[0](), "mean"], ratings, events=extra, split=split, ranker=spy[0]())
+    assert spy[2][-2:] == [told, told]
+    ft.tune(spy[0](), ratings, split=split, space={"sign": [1]})
+    assert spy[2][-3:] == [told, told, True]  # in validation, in the test and in the last fit
+
+
+def test_judging_lists_takes_no_times_from_the_predictions(ratings):
+    model, asked = "bayes:factors=8,iterations=5", {"test_times": True}
+    with_lists = ft.evaluate(model, ratings, top=3, ranker="popular", **asked)
+    assert with_lists["rmse"][0] == ft.evaluate(model, ratings, **asked)["rmse"][0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_given_test_set_that_is_not_later_is_pointed_out(ratings):
+    train, test = ratings.split()
+    with pytest.warns(ft.ForetasteWarning, match="before their user's last.* time=False"):
+        ft.evaluate("popular", train, test=test)
+    train, test = ratings.split("last")
+    ft.evaluate("popular", train, test=test)
 
 
 def test_a_repeat_in_given_test_events_stays_in_training_and_is_no_hit(spy):

@@ -169,4 +169,4 @@ def test_a_hit_is_named_by_a_rating_that_exists(ratings):
     halves = ratings.to_frame().with_columns(pl.col("rating") - 0.5 * (pl.row_index() % 2))
     evaluation = evaluation_of("mean", ft.read_ratings(halves), top=3)
     assert evaluation.procedure.liked == 3.875
-    assert readable.of_lists(evaluation, 3).caption.endswith("a test rating of 4 or more.")
+    assert readable.of_lists(evaluation, 3).caption.count("a test rating of 4 or more.")

@@ -10,7 +10,7 @@ from foretaste.data.events import Events
 from foretaste.data.ratings import Ratings
 from foretaste.errors import ForetasteError, Setting
 from foretaste.evaluation.entrants import POPULARITY, Entrant, default_entrants, entrants_of
-from foretaste.evaluation.holdout import Holdout
+from foretaste.evaluation.holdout import Holdout, warn_if_not_later
 from foretaste.evaluation.procedure import Procedure
 from foretaste.evaluation.results import Evaluation, FoldResult
 from foretaste.evaluation.runs import Fold
@@ -95,12 +95,14 @@ def compare(
     check_suited(entrants, data)
     if not all(entrant.predicts for entrant in entrants):
         procedure = procedure.with_lists()
-    procedure = procedure.for_data(data)
+    procedure = replace(procedure.for_data(data), hide_times_from_rankers=holdout.is_random)
     entrants = [*entrants, POPULARITY] if procedure.cutoffs else entrants
     for entrant in entrants:
         entrant.rehearse(procedure)
     results = []
     for number, (train, test) in enumerate(parts or holdout.parts(data), 1):
+        if holdout.test is not None and procedure.cutoffs and procedure.by == "relevance":
+            warn_if_not_later(train, test)
         fold = Fold(train, test, procedure)
         description = "Comparing models" + (f", fold {number}" if holdout.folds else "")
         results.append(FoldResult.of(fold, [*map(fold.run, track(entrants, description))]))

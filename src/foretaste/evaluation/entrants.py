@@ -64,8 +64,8 @@ class Entrant:
         """The column prediction and, where there are such, basis, low and high."""
         raise NotImplementedError
 
-    def probabilities(self, pairs: pl.DataFrame, ratings: Array) -> Array | None:
-        """The probability of each pair's true rating, if the model has a distribution."""
+    def distribution(self, pairs: pl.DataFrame) -> tuple[Array, Array] | None:
+        """The ratings of the scale and each pair's probability of each, if the model has them."""
         return None
 
     @property
@@ -88,6 +88,7 @@ class _Native(Entrant):
 
 class RankerEntrant(_Native):
     def fit(self, train: Any, procedure: Procedure) -> Self:
+        train = _timeless(train) if procedure.hide_times_from_rankers else train
         fitted = self.model.with_settings().fit(train, items=procedure.items, users=procedure.users)
         return replace(self, model=fitted)
 
@@ -100,7 +101,13 @@ class ModelEntrant(_Native):
 
     def fit(self, train: Any, procedure: Procedure) -> Self:
         options = {"items": procedure.items, "users": procedure.users, "ranker": procedure.ranker}
-        return replace(self, model=self.model.with_settings().fit(train, **options))
+        model = self.model.with_settings().fit(train, **options)
+        if procedure.cutoffs and procedure.hide_times_from_rankers:
+            # The ranker has not learned yet, and the predictor keeps its own data, with the times.
+            data = model.fitted.data
+            data = replace(data, ratings=_timeless(data.ratings), events=_timeless(data.events))
+            model = model.holding(replace(model.fitted, data=data))
+        return replace(self, model=model)
 
     def recommend(self, users: pl.Series, k: int, by: str) -> pl.DataFrame:
         return self.model.recommend(users, k, by=by)
@@ -108,22 +115,20 @@ class ModelEntrant(_Native):
     def predict(self, pairs: pl.DataFrame, level: float) -> pl.DataFrame:
         return self.model.predict_frame(pairs, level=level)
 
-    def probabilities(self, pairs: pl.DataFrame, ratings: Array) -> Array | None:
-        blocks = []
-        for first in range(0, len(pairs), PAIRS_AT_ONCE // 10):  # each pair takes some ten rows
-            block = slice(first, first + PAIRS_AT_ONCE // 10)
-            try:
-                with warnings.catch_warnings(action="ignore", category=ForetasteWarning):
-                    table = self.model.distribution(pairs[block])  # unknown ids are counted apart
-            except ForetasteError:  # the model has no uncertainty, or the scale is continuous
-                return None
-            levels, chances = (
-                table[name].to_numpy().reshape(len(ratings[block]), -1)
-                for name in ("rating", "probability")
-            )
-            is_true = np.isclose(levels, ratings[block, None], rtol=1e-6, atol=0)
-            blocks.append(chances.sum(axis=1, where=is_true))
-        return np.concatenate(blocks)
+    def distribution(self, pairs: pl.DataFrame) -> tuple[Array, Array] | None:
+        try:
+            with warnings.catch_warnings(action="ignore", category=ForetasteWarning):
+                table = self.model.distribution(pairs)  # unknown ids are counted as fallbacks
+        except ForetasteError:  # the model has no uncertainty, or the scale is continuous
+            return None
+        chances = table["probability"].to_numpy().reshape(len(pairs), -1)
+        return table["rating"].to_numpy()[: chances.shape[1]], chances
+
+
+def _timeless(table: Any) -> Any:
+    if getattr(table, "unrated", None) is not None:
+        table = replace(table, unrated=_timeless(table.unrated))
+    return replace(table, times=None, order=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ from foretaste.kernels.jit import Array
 # The range of this many training ratings is the scale, but for a rare rating just beyond it.
 FEWEST_TO_KNOW_SCALE = 100
 RARE, JUST_BEYOND = 0.02, 0.2
+RANDOM_SPLITS = "random", "user"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Holdout:
             raise ForetasteError(
                 given[0], " and ", given[1], " each choose what is tested. Give only one."
             )
+
+    @property
+    def is_random(self) -> bool:
+        return self.test is None and self.split in RANDOM_SPLITS
 
     def parts(self, data: Ratings | Events) -> Iterator[tuple[Any, Any]]:
         """Training and test parts. Only one fold is in memory at a time."""
@@ -96,6 +101,23 @@ def few_known_users(users: Array, is_known: Array, noun: str) -> str | None:
         f"test, and {1 - is_known.mean():.0%} of the test {noun}s are by new users, so it hardly "
         "compares the models."
     )
+
+
+def warn_if_not_later(train: Entries, test: Entries) -> None:
+    """Lists are of what comes next, and so do badly on a given test set that is not later."""
+    if train.times is None or test.times is None:
+        return
+    users = rows_in(train, test)[0]
+    known = users != UNKNOWN
+    latest = np.maximum.reduceat(train.times, train.by_user.indptr[:-1].clip(max=len(train) - 1))
+    if known.any() and (share := np.mean(test.times[known] < latest[users[known]])) > 0.5:
+        _warn(
+            f"{share:.0%} of the test {test.noun}s come before their user's last in training, but "
+            "rankers that are given times list what comes next. To judge their lists fairly, read "
+            "the training data with ",
+            Setting("time", False),
+            ".",
+        )
 
 
 def read_test(source: Any, **options: Any) -> Ratings:

@@ -32,6 +32,8 @@ class Procedure:
     users: Any = field(default=None, repr=False)
     calibrate: bool = False  # check intervals at many levels, as the report shows them
     list_metric: str = "ndcg"  # decides whose lists lead, at the first cut-off
+    # A ranker that knows the order of time lists what comes next, which a random test is not.
+    hide_times_from_rankers: bool = False
 
     def __post_init__(self) -> None:
         if self.top is not None and not self.cutoffs:

@@ -80,7 +80,10 @@ def _list_basis(evaluation: Evaluation, k: int) -> str:
         hit = f"a test rating of {least:g}{' or more' * (least < data.scale[1])}"
     order = ", by predicted rating" * (evaluation.procedure.by == "rating")
     users = counted(evaluation.n_listed_users, "user")
-    return f"Top {k} lists for {users}{order}, where a hit is {hit}."
+    has_clock = data.times is not None or data.order is not None
+    hidden = has_clock and evaluation.procedure.hide_times_from_rankers and not order
+    note = " As the test is random, rankers were not told what came when." * hidden
+    return f"Top {k} lists for {users}{order}, where a hit is {hit}.{note}"
 
 
 def _main_cells(metric: str, estimate: Estimate, gap: Estimate | None) -> dict[str, str]:

@@ -20,6 +20,13 @@ from foretaste.kernels.jit import Array
 from foretaste.queries.predict import DEFAULT_LEVEL
 
 
+class Coverage(NamedTuple):
+    """The share of the test ratings inside a model's intervals."""
+
+    actual: float
+    expected: float  # by the model itself
+
+
 class FoldResult(NamedTuple):
     cases: pl.DataFrame  # as `Fold.cases` has them
     listed_users: pl.Series | None  # those whose lists were judged
@@ -84,12 +91,12 @@ class Evaluation:
         predicted = self._predicted(model)
         return bool(predicted) and all(each.probabilities is not None for each in predicted)
 
-    def coverage(self, model: int) -> dict[float, float]:
-        """For each level, the share of test ratings inside the model's intervals."""
+    def coverage(self, model: int) -> dict[float, Coverage]:
+        """By the level of the intervals. Empty if the model has none."""
         predicted = self._predicted(model)
         return {
-            level: sum(each.covered[level] for each in predicted) / len(self.cases)
-            for level in predicted[0].covered
+            level: Coverage(*np.sum([p.covered[level] for p in predicted], 0) / len(self.cases))
+            for level in (predicted[0].covered if predicted else ())
         }
 
     def estimate(self, metric: str, model: int, k: int | None = None) -> Estimate:
@@ -153,13 +160,14 @@ class Evaluation:
         gap = self.lead("rmse", self.by_rmse[0], model) if predicted else None
         columns |= _with_interval("gap", gap)
         log_loss = self.estimate("log_loss", model) if self.has_log_loss(model) else None
+        coverage = self.coverage(model).get(DEFAULT_LEVEL)
         fallbacks = [each.fallbacks for each in predicted if each.fallbacks is not None]
         return (
             columns
             | _with_interval("log_loss", log_loss)
             | {
                 "fallback_share": sum(fallbacks) / len(self.cases) if fallbacks else None,
-                "interval_coverage": self.coverage(model).get(DEFAULT_LEVEL) if predicted else None,
+                "interval_coverage": coverage.actual if coverage else None,
             }
         )
 

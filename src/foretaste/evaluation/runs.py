@@ -22,6 +22,8 @@ from foretaste.queries.predict import DEFAULT_LEVEL
 
 Result = TypeVar("Result")
 
+DISTRIBUTIONS_AT_ONCE = 50_000
+
 
 class Predicted(NamedTuple):
     """A model's answers for the test ratings."""
@@ -29,7 +31,9 @@ class Predicted(NamedTuple):
     predictions: Array
     probabilities: Array | None  # of the true ratings
     fallbacks: int | None  # None if the model does not say
-    covered: dict[float, int]  # ratings inside the interval of each level; empty if there is none
+    # For each level of interval: the ratings inside, and how many the model expected there. The
+    # second exceeds the level on a scale of steps, where an interval holds its end ratings whole.
+    covered: dict[float, Array]
     seconds: float
 
 
@@ -94,18 +98,38 @@ class Fold:
     def _predict(self, fitted: Entrant) -> Predicted:
         pairs, ratings = self.pairs, self.test.by_user.data
         table, seconds = timed(lambda: fitted.predict(pairs, DEFAULT_LEVEL))
-        covered = {}
-        for level in self.procedure.interval_levels if "low" in table.columns else ():
-            ends = table if level == DEFAULT_LEVEL else fitted.predict(pairs, level)
-            low, high = ends["low"].to_numpy(), ends["high"].to_numpy()
-            covered[level] = int(np.count_nonzero((low <= ratings) & (ratings <= high)))
+        levels = self.procedure.interval_levels if "low" in table.columns else ()
+        counts, probabilities = {level: np.zeros(2) for level in levels}, []
+        for first in range(0, len(pairs) if levels else 0, DISTRIBUTIONS_AT_ONCE):
+            block = slice(first, first + DISTRIBUTIONS_AT_ONCE)
+            actual = ratings[block, None]
+            if distribution := fitted.distribution(pairs[block]):
+                values, chances = distribution
+                probabilities.append(chances.sum(axis=1, where=_between(values, actual, actual)))
+            for level in levels:
+                ends = (
+                    table[block] if level == DEFAULT_LEVEL else fitted.predict(pairs[block], level)
+                )
+                low, high = (ends[end].to_numpy()[:, None] for end in ("low", "high"))
+                expected = (
+                    chances[_between(values, low, high)].sum()
+                    if distribution
+                    else level * len(ends)
+                )
+                counts[level] += np.array([_between(actual, low, high).sum(), expected])
         return Predicted(
             table["prediction"].to_numpy(),
-            fitted.probabilities(pairs, ratings),
+            np.concatenate(probabilities) if probabilities else None,
             int((table["basis"] != "model").sum()) if "basis" in table.columns else None,
-            covered,
+            counts,
             seconds,
         )
+
+
+def _between(ratings: Array, low: Array, high: Array) -> Array:
+    """Ends included, even if one side was rounded to float32."""
+    slack = 1e-7 * np.abs(ratings)
+    return (low - slack <= ratings) & (ratings <= high + slack)
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:

@@ -13,7 +13,7 @@ from foretaste.checks import check_choice, check_number, check_whole, refuse
 from foretaste.errors import ForetasteError, Setting
 from foretaste.evaluation.comparison import check_suited, compare, read_data
 from foretaste.evaluation.entrants import Entrant, RegressorEntrant, entrant_of
-from foretaste.evaluation.holdout import Holdout
+from foretaste.evaluation.holdout import RANDOM_SPLITS, Holdout
 from foretaste.evaluation.lists import LIST_METRICS
 from foretaste.evaluation.metrics import RATING_METRICS
 from foretaste.evaluation.procedure import Procedure
@@ -108,7 +108,8 @@ def tune(
     ((train, test),) = holdout.parts(data)
     parts = train.split(split, test_size=VALIDATION_SHARE, seed=seed, n=n)
     searched_top = procedure.cutoffs[0] if metric in LIST_METRICS else None
-    validation = Fold(parts[0], parts[1], replace(procedure, top=searched_top))
+    searched = replace(procedure, top=searched_top, hide_times_from_rankers=split in RANDOM_SPLITS)
+    validation = Fold(parts[0], parts[1], searched)
     search = SettingsSearch(start.model, validation, metric, seed)
     # A spec may name a setting at its default value, which a model can't show.
     fixed = _named_in(model if isinstance(model, str) else start.name) if space is None else set()

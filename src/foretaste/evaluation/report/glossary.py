@@ -7,7 +7,8 @@ COLUMNS = {
     "mae": "The mean size of the errors. Large ones count less than in RMSE.",
     "log loss": "How surprised the model was by the true ratings. Lower is better.",
     "fallbacks": "Predictions for an unknown id, or without neighbours.",
-    COVERAGE: "Ratings inside the model's interval of that level.",
+    COVERAGE: "Ratings inside the model's interval of that level, ends included, so on a "
+    "scale of steps it should be more.",
     "ndcg": "Hits, counting more near the top; a perfect list has 1.",
     "precision": "The share of the list that is hits.",
     "recall": "The share of the user's possible hits that is in the list.",

@@ -135,8 +135,9 @@ def _on_predictions(evaluation: Evaluation, ratings: Ratings) -> Iterator[str]:
     if any(map(evaluation.coverage, evaluation.by_rmse)):
         yield _section(
             "Do the intervals hold?",
-            "Honest intervals follow the diagonal. Below it they hold fewer ratings than they "
-            "promise, and above it more.",
+            "For intervals from 10% to 99%. Honest ones follow the diagonal; below it the model is "
+            "too sure of itself. On a scale of steps, an interval holds its end ratings whole, and "
+            "so is expected to hold more than its level.",
             [_figure("Coverage at each level", plots.calibration(evaluation))],
         )
 

@@ -107,12 +107,12 @@ def calibration(evaluation: Evaluation) -> Any:
         return None
     axes = _panel_with_legend(2.8, evaluation, models)
     for place, model in enumerate(models):
-        coverage = evaluation.coverage(model)
-        _series(axes, [*coverage], [*coverage.values()], place, evaluation.names[model])
+        actual, expected = zip(*evaluation.coverage(model).values(), strict=True)
+        _series(axes, expected, actual, place, evaluation.names[model])
         # The curves nearly coincide, so their markers take turns.
         axes.lines[-1].set_markevery((place, len(models)))
     _diagonal(axes, (0, 1))
-    axes.set(xlabel="the interval's level", ylabel="test ratings inside it")
+    axes.set(xlabel="expected inside the interval", ylabel="test ratings inside it")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.figure.legend(loc="outside lower left")
