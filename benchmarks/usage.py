@@ -27,8 +27,9 @@ LIST_LENGTH = 10
 NEWCOMERS = 500
 
 RANKING = """
-    nDCG@10 of the default model. A hit is a held-out rating of 4 or more, every item that the user
-    has not rated is a candidate, and the mean is over the users with a hit to find:
+    nDCG@10 of the default model, fitted without times. A hit is a held-out rating of 4 or more,
+    every item that the user has not rated is a candidate, and the mean is over the users with a hit
+    to find:
 """
 NEW_USERS = f"""
     {NEWCOMERS} users of ml-1m are left out of training, then brought in by `for_user`. RMSE is on
@@ -76,6 +77,7 @@ def default_model() -> Result:
 
 def ranking(split: str, model: Any = None) -> Result:
     train, test = splits.polars_frames(split)
+    train = train.drop("time", strict=False)  # the test is random, and not what comes next
     model = model or ft.BayesianFactors().fit(train)
     ratings = ft.read_ratings(train)
     judge = ListJudge(ratings, ft.read_ratings(test), liked=4)
