@@ -38,7 +38,7 @@ def test_a_newcomer_gets_predictions_and_chances(server, model, ratings):
 
 
 def test_a_time_reaches_the_model(server, model):
-    keys = next(iter(model.fitted.scorer.occasions.windows.values()))[0]
+    keys = next(iter(model.fitted.scorer.time_effects.windows.values()))[0]
     time = int(keys[0] % 2**32 - 2**31) * 86_400
     [row] = server.ask("predict", pairs=[{"user": 2, "item": 3, "time": time}])["predictions"]
     assert row["prediction"] == model.predict(2, 3, time=time) != model.predict(2, 3)
