@@ -7,6 +7,8 @@ import pytest
 
 import foretaste as ft
 from foretaste.cli import main
+from foretaste.cli.options.reading import EventFile
+from foretaste.cli.output.standings import fit_command
 
 
 @pytest.fixture
@@ -86,6 +88,12 @@ def test_unrated_rows_stay_out_of_the_lists_and_the_test(run, ratings):
     assert kept[1]["catalogue_coverage"] == pytest.approx(
         skipped[1]["catalogue_coverage"] * n / (n + 1)
     )
+
+
+def test_the_fit_command_holds_no_password():
+    events = EventFile(file=["mysql://ana:two words@db/shop"])
+    command = fit_command(["postgresql://ana:hunter2@db/shop"], "bias", "auto", events)
+    assert command.count("@db/shop") == 2 and "hunter2" not in command and "words" not in command
 
 
 def test_folds_can_be_shown_one_by_one(run):

@@ -1,5 +1,6 @@
 """A comparison in the terminal: its tables, its verdict, and the command that fits a winner."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from foretaste.cli.options.flags import Flags
 from foretaste.cli.output import terminal
+from foretaste.errors import without_password
 
 if TYPE_CHECKING:
     from foretaste.evaluation.readable import Standings
@@ -36,12 +38,17 @@ def print_tables(evaluation: "Evaluation") -> None:
 
 
 def fit_command(sources: list[str], spec: str, ranker: str, *groups: Flags) -> str:
-    """The line that fits a model on the same files, read in the same way."""
+    """The line that fits a model on the same files, read in the same way. It holds no password."""
     from foretaste.evaluation.entrants import entrant_of
 
     flags = [word for group in groups for word in _words(group)]
     flags += ["--ranker", ranker] * (ranker != "auto" and entrant_of(spec).predicts)
-    return shlex.join(["foretaste", "fit", *sources, *flags, "--model", spec, "-o", "model.ft"])
+    words = "foretaste", "fit", *sources, *flags, "--model", spec, "-o", "model.ft"
+    return shlex.join(without_password(w.replace(" ", "%20") if _is_url(w) else w) for w in words)
+
+
+def _is_url(word: str) -> bool:
+    return re.match(r"[\w+]+://", word) is not None
 
 
 def _words(group: Flags) -> Iterator[str]:
