@@ -25,6 +25,9 @@ from foretaste.models.bayes.probit import OrderedProbit
 from foretaste.models.bayes.time_effects import TimeEffects
 
 SIDES = "users", "items"
+# On ml-latest-small, the implicit vector of an item with 5 to 9 users named one of them more often
+# than guessing the busiest user did. From 10 on it did not.
+FEWEST_FOR_VECTORS = 10
 LINKS: dict[str, type[OrderedProbit | Gaussian]] = {"probit": OrderedProbit, "normal": Gaussian}
 
 
@@ -192,7 +195,7 @@ class Posterior(FactorScorer):
             cold = prior.means(Interactions.empty(len(rows), 0), rows)[:, :-1]
             cold[:, -EXTRA_FACTORS:] = 0
             sides[side].embeddings.factors[rows, : self.factors] = cold
-        hidden = is_thin[ITEMS], np.ones(len(is_thin[USERS]), np.bool_)
+        hidden = self.counts[ITEMS] < FEWEST_FOR_VECTORS, np.ones(len(is_thin[USERS]), np.bool_)
         users, items = (
             replace(prior, implicit=prior.implicit.without(partners))
             for prior, partners in zip(self.priors, hidden, strict=True)
