@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from foretaste.rankers.popular import Popular
     from foretaste.rankers.pure_svd import PureSVD
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "EASE",
