@@ -28,7 +28,7 @@ from foretaste.kernels.simd import (
 # before it, the same for everyone, a product of vectors, or the square of their mean product.
 LINKS, ONWARD, PRIOR, VECTORS, THEME = range(5)
 ALIGNMENT = 8 * LANES  # rows hold a whole number of tiles on every processor
-ONWARD_ITEMS, HALVINGS = 200, 6
+ONWARD_ITEMS, HALVINGS = 100, 6
 # A signal f also enters as GAIN · f / (f + KNEE), which is close to a logarithm and far cheaper.
 GAIN, KNEE = 3.0, 0.2
 THEME_PRIOR = 0.5  # entries unlike anything, counted in each history

@@ -35,8 +35,8 @@ from foretaste.rankers.links import (
     well_supported,
 )
 
-# "auto" is this times the root of an item's mean count. Chosen on cuts of five training sets.
-PENALTY_SCALE, SPARSE_PENALTY_SCALE = 40.0, 20.0
+# "auto" is this times the root of an item's mean count. Chosen on cuts of six training sets.
+PENALTY_SCALE, SPARSE_PENALTY_SCALE = 40.0, 10.0
 OCCURRENCES_PER_NEIGHBOR = 200  # read on average, before a sample of the users stands in for all
 POPULARITY_WEIGHT = 1e-6  # popularity decides only where a history says nothing
 BOUND = {"least": -1e9, "below": 1e9}

@@ -35,9 +35,10 @@ from foretaste.rankers.history import strengths
 
 MOST_FACTORS, MOST_ITERATIONS = 1024, 10_000
 STEPS = 2  # steps of conjugate gradients on each row in each iteration
-# "auto" makes α this power of the matrix's emptiness, times the scale, and λ a multiple of 1 + α.
-# They were chosen on cuts of five training sets.
-ALPHA_SCALE, ALPHA_POWER, PENALTY_SCALE = 0.2, 0.7, 10.0
+# "auto" makes α this power of the matrix's cells per entry, times the scale. λ is its own scale
+# times the root of an item's mean count, and the fourth root of 1 + α. Chosen on cuts of six
+# training sets.
+ALPHA_SCALE, ALPHA_POWER, PENALTY_SCALE = 0.15, 0.75, 2.3
 LEAST_WEIGHT = 1e-3
 POPULARITY_WEIGHT = 1e-6  # popularity decides only where a history says nothing
 
@@ -78,7 +79,7 @@ class ImplicitALS(Ranker):
     Args:
         factors: The length of the vectors.
         iterations: Passes over both sides.
-        regularization: λ, or "auto" for one that grows with α.
+        regularization: λ, or "auto" for one that grows with α and with the items' mean count.
         alpha: α, or "auto" for one that grows as the data gets sparser.
         seed: For the starting vectors.
     """
@@ -120,7 +121,8 @@ class ImplicitALS(Ranker):
     def alternate(self, counts: tuple[Array, Array], solve: SideSolver) -> "ItemFactors":
         """Both sides are kept in changing coordinates: the true rows are `factors @ to_true`."""
         alpha = self.alpha_for(counts)
-        usual = PENALTY_SCALE * np.sqrt(1 + alpha)
+        mean_count = counts[ITEMS].sum() / (np.count_nonzero(counts[ITEMS]) or 1)
+        usual = PENALTY_SCALE * np.sqrt(max(mean_count, 1)) * (1 + alpha) ** 0.25
         penalty = float(usual if is_auto(self.regularization) else self.regularization)
         sides = [Embeddings.blank(len(each), self.factors) for each in counts]
         start = np.random.default_rng(self.seed).random((len(counts[ITEMS]), self.factors), f32)

@@ -44,7 +44,11 @@ def with_cold_items(
         return np.concatenate([old[..., :n_warm], new.astype(old.dtype)], axis=-1)
 
     root_counts = np.maximum(popularity[catalogue.items[n_warm:]], f32(1))
+    blank = np.zeros((len(guesses), 1))
     vectors = {
+        name: Vectors(*map(joined, old, Vectors.of(blank.repeat(len(old.codes), axis=1))))
+        for name, old in tables.vectors.items()
+    } | {
         "svd": Vectors(*map(joined, svd, Vectors.of(guesses[:, :rank], 1 / root_counts))),
         "attributes": Vectors.of(likeness[catalogue.items] * is_item),
     }

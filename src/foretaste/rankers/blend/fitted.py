@@ -152,7 +152,11 @@ class FittedBlend(FittedRanker):
     @cached_property
     def _unit_vectors(self) -> Array:
         """For each item, the SVD's direction beside the attributes'."""
-        parts = [_unit(vectors.scored) for vectors in self.parts.vectors.values()]
+        parts = [
+            _unit(vectors.scored)
+            for name, vectors in self.parts.vectors.items()
+            if name != "fine svd"
+        ]
         return np.ascontiguousarray(self.parts.catalogue.by_item(_unit(np.hstack(parts)).T, 0).T)
 
 

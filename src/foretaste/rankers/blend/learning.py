@@ -28,10 +28,13 @@ from foretaste.rankers.links import (
 )
 
 MOST_LINKS, LINKS_PER_TABLE = 300, 6_000_000
-NEIGHBORS, OCCURRENCES_PER_ITEM = 64, 4000
+NEIGHBORS, NEIGHBORS_BESIDE_DENSE, OCCURRENCES_PER_NEIGHBOR = 100, 48, 60
 # The dense regressions cover the items with enough users, if those hold enough of the entries.
 MOST_DENSE, FEWEST_USERS, LEAST_SHARE = 4096, 15, 0.6
-MOST_FACTORS = 32
+MOST_FACTORS, FINE_POWER = 32, 0.45
+# The fine SVD needs this many users and items. With more than the most, it would be slow to score
+# or large to fit.
+FINE_FACTORS, FEWEST_FOR_FINE, MOST_FINE_ITEMS, MOST_FINE_USERS = 112, 2500, 12_000, 500_000
 SEQUENCE_SPAN, SEQUENCE_AHEAD, SEQUENCE_REACH = 12, 3, 50
 BIAS_PRIOR = 5  # ratings at the mean, counted in each user's and item's bias
 
@@ -81,13 +84,13 @@ class Learner:
             weights = np.exp(-self._lateness / (0.1 if name == "popular lately" else 0.01))
         return np.sqrt(np.bincount(entries.indices, weights, entries.n_items))
 
-    def svd(self) -> Vectors:
-        """PureSVD's vectors."""
+    def svd(self, rank: int | None = None, power: float = 0.25) -> Vectors:
+        """PureSVD's vectors, where items are first divided by this power of their counts."""
         size = min(np.count_nonzero(self.sample.counts), np.count_nonzero(self.sample.item_counts))
-        rank = int(np.clip(0.6 * np.sqrt(size), 1, MOST_FACTORS))
+        rank = rank or int(np.clip(0.6 * np.sqrt(size), 1, MOST_FACTORS))
         by_user, by_item = self.sample.csr(), self.pairs.occurrences.by_item
-        basis = leading_vectors(by_user, by_item, rank, 0.5, 0.25)[0]
-        return Vectors.of(basis * self.counts[:, None] ** 0.25, self.counts**-0.5)
+        basis, back = leading_vectors(by_user, by_item, rank, 0.5, power)[0], min(power, 0.35)
+        return Vectors.of(basis * self.counts[:, None] ** back, self.counts ** -(power + back))
 
     def _walk(self) -> CSR:
         """RP3β (Paudel, Christoffel, Newell and Bernstein 2016)."""
@@ -100,10 +103,11 @@ class Learner:
 
     def _neighbors(self) -> CSR:
         diagonal = gram_diagonal(self.pairs)
+        k = NEIGHBORS_BESIDE_DENSE if has_dense_head(self.sample.item_counts) else NEIGHBORS
         if self.entries.n_items > MOST_DENSE:
-            penalty = _penalty(diagonal)
-            return regress_on_nearest(self.pairs, penalty, NEIGHBORS, OCCURRENCES_PER_ITEM)
-        near = strongest(self._gram.copy(), diagonal**-0.5, NEIGHBORS * 3 // 4)
+            budget = k * OCCURRENCES_PER_NEIGHBOR
+            return regress_on_nearest(self.pairs, _penalty(diagonal), k, budget)
+        near = strongest(self._gram.copy(), diagonal**-0.5, k)
         return regress_in_gram(self._gram, near, _penalty(diagonal))
 
     def _ease(self) -> CSR:
@@ -116,7 +120,7 @@ class Learner:
             gram = self._gram[columns].take(columns, axis=1)
             gram[len(head) :] = gram[:, len(head) :] = 0
         inverse = ridge_inverse(gram, 2 * _penalty(gram_diagonal(self.pairs))[head.items])
-        return head.widened(strongest(inverse, -1 / inverse.diagonal()[: len(head)], self.k))
+        return head.widened(strongest(inverse, -1 / inverse.diagonal()[: len(head)], 2 * self.k))
 
     @single_threaded_blas()
     def _sequence(self) -> CSR:
@@ -161,6 +165,13 @@ class Learner:
 def has_dense_head(counts: Array) -> bool:
     head = Catalogue.most_had(counts, MOST_DENSE, FEWEST_USERS)
     return len(head) > 1 and counts[head.items].sum() >= LEAST_SHARE * counts.sum()
+
+
+def fine_rank(entries: Interactions) -> int:
+    """0 if there is to be no fine SVD."""
+    n_items = len(Catalogue.most_had(entries.item_counts))
+    is_affordable = n_items <= MOST_FINE_ITEMS and entries.n_users <= MOST_FINE_USERS
+    return FINE_FACTORS * (is_affordable and min(entries.n_users, n_items) >= FEWEST_FOR_FINE)
 
 
 def _penalty(diagonal: Array) -> Array:

@@ -18,7 +18,7 @@ from foretaste.rankers.blend.cold import described, with_cold_items
 from foretaste.rankers.blend.content import Content
 from foretaste.rankers.blend.fitted import FittedBlend
 from foretaste.rankers.blend.holdout import hold_out, shortest_usual
-from foretaste.rankers.blend.learning import Learner, has_dense_head
+from foretaste.rankers.blend.learning import FINE_POWER, Learner, fine_rank, has_dense_head
 from foretaste.rankers.blend.signals import RECENCY, SIGNALS, RatingMoments, Signal
 from foretaste.rankers.blend.storage import restore_blend
 from foretaste.rankers.blend.tables import (
@@ -38,7 +38,7 @@ from foretaste.rankers.history import with_steps
 FEWEST_TO_WEIGH = 2000  # entries; fewer would hardly move the weights from their defaults
 # What a held-out entry counts for if it is not a high rating. A rating model goes on to favour
 # high ratings by itself, so inside one the blend mostly learns what is picked at all.
-LOW_GAIN, LOW_GAIN_INSIDE_A_MODEL, EVENT_GAIN = 0.1, 0.5, 0.25
+LOW_GAIN, LOW_GAIN_INSIDE_A_MODEL, EVENT_GAIN = 0.1, 0.75, 0.25
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -71,7 +71,7 @@ class Blend(Ranker):
             if content := Content.learn(data.item_attributes, table):
                 likeness = Vectors.of(content.describe(table)[0])
         signals = _signals_for(entries, content is not None)
-        learn = partial(_tables, signals, catalogue, likeness)
+        learn = partial(_tables, signals, catalogue, likeness, fine_rank(entries))
         typical = np.log(entries.counts[entries.counts > 0]).mean() if len(entries) else 0
         shortest = shortest_usual(entries)
         weights = Weights.assumed(signals, entries.order is not None, float(typical), shortest)
@@ -106,8 +106,9 @@ def _informative(entries: Interactions) -> Interactions:
 def _signals_for(entries: Interactions, has_attributes: bool) -> list[Signal]:
     is_dense, is_ordered = has_dense_head(entries.item_counts), entries.order is not None
     has_ratings, has_weights = entries.ratings is not None, entries.weights is not None
-    available = dict.fromkeys([*RECENCY, "later"], is_ordered) | {
+    available = dict.fromkeys([*RECENCY, "next", "later", "earlier"], is_ordered) | {
         "ease": is_dense,
+        "fine svd": fine_rank(entries) > 0,
         "sequence": is_dense,
         "weighted": has_weights,
         "repeated": has_weights,
@@ -125,12 +126,17 @@ def _tables(
     signals: list[Signal],
     catalogue: Catalogue,
     likeness: Vectors | None,
+    fine_factors: int,
     entries: Interactions,
     description: str,
 ) -> Tables:
     learner = Learner(catalogue.narrowed(entries))
     links = [rounded(learner.links(name)) for name in track(names_in(signals, LINKED), description)]
-    vectors = {"svd": learner.svd()} | ({} if likeness is None else {"attributes": likeness})
+    vectors = {"svd": learner.svd()}
+    if fine_factors:
+        vectors["fine svd"] = learner.svd(fine_factors, FINE_POWER)
+    if likeness is not None:
+        vectors["attributes"] = likeness
     priors = {name: learner.prior(name).astype(f32) for name in prior_names(signals)}
     ratings, moments = entries.rated().ratings, RatingMoments()
     if ratings is not None and len(ratings):

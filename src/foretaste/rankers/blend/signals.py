@@ -22,7 +22,7 @@ OWN_MEAN_PRIOR = 3  # ratings at the overall mean, counted in each person's own
 DISLIKED = 2.5  # deviations below the mean at which a rating is wholly a dislike
 # Three horror films ask for horror, though the people who have seen them go on to see anything.
 # The theme is the square of an item's mean cosine to the history, so it is faint unless the history
-# agrees with itself. Its weight is the greatest that cost no nDCG from five random ratings.
+# agrees with itself. Its weight cost no nDCG from five random ratings, on MovieLens users.
 THEME = 3.0
 
 Pair = tuple[float, float]
@@ -58,6 +58,8 @@ SIGNALS = [
     Signal("walk", "all", (0.25, 0.4), (0.15, 0.05), (0.35, 0.25)),
     Signal("walk", ONWARD, _0, _0, (0.4, 0.1)),
     Signal("svd", "all", (0.0, 0.35), (-0.1, 0.2), (0.05, 0.2)),
+    Signal("fine svd", "all", (0.2, 0.2), (0.1, 0.1), _0),
+    Signal("fine svd", "last", _0, (0.1, 0.1), _0),
     Signal("popular", NOBODY, (0.0, -0.1), (0.0, -0.15), (0.9, 0.3)),
     Signal("neighbors", "weighted", (0.3, 0.2), (0.3, 0.2), (0.3, 0.2)),
     Signal("walk", "weighted", (0.3, 0.2), (0.3, 0.2), (0.3, 0.2)),
@@ -70,12 +72,16 @@ SIGNALS = [
     Signal("neighbors", "last 12", _0, (0.25, 0.1), _0),
     Signal("svd", "last 3", _0, (0.0, 0.1), (0.0, 0.1)),
     Signal("next", "last", _0, (0.35, 0.25), (0.0, 0.1)),
+    Signal("next", ONWARD, _0, (0.1, 0.1), _0),
     Signal("next", "second last", _0, (0.1, 0.15), (0.0, 0.1)),
     Signal("next", "third last", _0, (0.1, 0.05), (0.0, 0.1)),
+    Signal("walk", "last 3", _0, (0.0, 0.1), _0),
+    Signal("later", "last", _0, (0.1, 0.0), _0),
     Signal("later", "last 3", _0, (0.1, 0.3), _0),
     Signal("later", ONWARD, _0, (-0.15, 0.3), (0.0, 0.15)),
     Signal("later", "last 12", _0, (-0.1, 0.0), _0),
     Signal("earlier", "last 3", _0, (-0.15, -0.1), _0),
+    Signal("earlier", "all", _0, _0, _0),
     Signal("sequence", "last 12", _0, (0.4, 0.3), (0.2, 0.1)),
     Signal("popular lately", NOBODY, _0, (0.1, 0.2), (0.2, 0.0)),
     Signal("popular now", NOBODY, _0, (0.35, 0.05), (0.15, 0.0)),

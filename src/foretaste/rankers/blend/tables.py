@@ -26,8 +26,8 @@ from foretaste.rankers.blend.signals import RatingMoments, Signal, profiles
 from foretaste.rankers.catalogue import Catalogue
 
 LINKED = "ease", "neighbors", "walk", "next", "later", "earlier", "sequence"
-FACTORED = "svd", "attributes"
-MOST_RANK = 64
+FACTORED = "svd", "fine svd", "attributes"
+MOST_RANK = 128
 _NO_SIGNALS = np.empty((0, 0, 0), f32)
 
 

@@ -12,8 +12,8 @@ from foretaste.rankers.blend.holdout import Examples, Holdout
 from foretaste.rankers.blend.tables import Tables
 from foretaste.rankers.blend.weights import Choices, Weights, fit_softmax
 
-CANDIDATES = 150
-MOST_HITS = 10  # an example counts as the root of its hits, up to this many
+CANDIDATES = 100
+MOST_HITS = 4  # an example counts as the root of its hits, up to this many
 
 Gains = Callable[[Interactions], Array]
 
