@@ -59,6 +59,18 @@ def assert_same_predictions(one, other, pairs):
     assert_allclose(found, expected, atol=1e-3)
 
 
+def test_implicit_als_gives_the_lists_of_one_machine(client, table, parts, monkeypatch):
+    events, ranker = table.drop("rating"), ft.ImplicitALS(factors=8, iterations=3)
+    expected = ranker.with_settings().fit(events).recommend(n=3)
+    frame = dd.from_pandas(events.to_pandas(), npartitions=3)
+    assert_frame_equal(ranker.fit(frame).recommend(n=3), expected, rel_tol=1e-2)
+    monkeypatch.setattr("foretaste.cluster.implicit.sampling_step", lambda _: 2)
+    bare = cluster.fit(ranker, parts)
+    assert not bare.fitted.data.is_held
+    found = pl.concat(cluster.recommend_all(bare, 3, ratings=parts))
+    assert_frame_equal(found, expected, rel_tol=1e-2)
+
+
 @pytest.mark.parametrize(
     "spec", ["bias", "factors:factors=8", f"{ALS},solver=als-exact", f"{ALS},biases=false"]
 )

@@ -10,7 +10,7 @@ import polars as pl
 from distributed import Future
 
 from foretaste.checks import check_share
-from foretaste.cluster.blocks import read_ratings, take_rows
+from foretaste.cluster.blocks import read_events, read_ratings, take_rows
 from foretaste.cluster.parts import find_parts
 from foretaste.cluster.workers import Workers
 from foretaste.data.interactions import Interactions
@@ -91,15 +91,24 @@ def recommend_all(
                 history: Any = fitted.histories(users, "Recommending")
             else:
                 history = workers.run(
-                    take_rows, blocks[at], times[at], n_items, users - cuts[at], at=at
+                    take_rows,
+                    blocks[at],
+                    times[at],
+                    n_items,
+                    users - cuts[at],
+                    spread.column,
+                    at=at,
                 )
             yield workers.run(_recommend, held, asked, users, history)
 
     n_items = len(fitted.ids[ITEMS])
     cuts, blocks, times = [0, len(fitted.ids[USERS])], list[Future](), list[Future]()
     if ratings is not None:
-        settings["scale"] = settings.get("scale") or fitted.data.scale
-        spread = read_ratings(ratings, ids=fitted.ids, **settings)
+        scale = settings.pop("scale", None) or fitted.data.scale
+        if fitted.data.scale is None:
+            spread = read_events(ratings, ids=fitted.ids, **settings)
+        else:
+            spread = read_ratings(ratings, ids=fitted.ids, scale=scale, **settings)
         (cuts, blocks), times = spread.by_user, spread.times
     spans = [
         (at, first, min(first + size, end))

@@ -43,9 +43,14 @@ class SpreadRatings:
     items: Ids
     by_user: BlockedRows
     user_counts: Array
-    scale: tuple[float, float]
+    scale: tuple[float, float] | None  # None for events, whose blocks hold their weights
     report: Report
     times: list[Future]  # for each block, its ratings' times or `None`
+
+    @property
+    def column(self) -> str:
+        """What the blocks' data are."""
+        return "weights" if self.scale is None else "ratings"
 
     def __len__(self) -> int:
         return int(self.user_counts.sum())
@@ -60,6 +65,7 @@ class SpreadRatings:
                 self.times[at],
                 len(self.items),
                 np.flatnonzero(kept[first:last]),
+                self.column,
                 at=at,
             )
             for at, (first, last) in enumerate(pairwise(cuts))
@@ -73,8 +79,11 @@ class SpreadRatings:
         )
 
 
-def take_rows(block: CSR, times: Array | None, n_items: int, rows: Array) -> Interactions:
-    return Interactions(block.indptr, block.indices, n_items, block.data, times=times).take(rows)
+def take_rows(
+    block: CSR, times: Array | None, n_items: int, rows: Array, column: str
+) -> Interactions:
+    columns = {column: block.data, "times": times}
+    return Interactions(block.indptr, block.indices, n_items, **columns).take(rows)
 
 
 class _Entries(NamedTuple):
@@ -110,11 +119,26 @@ def read_ratings(
                 Setting(setting),
                 ", or fit on one machine.",
             )
+    return _spread(source, "ratings", ids, settings)
+
+
+def read_events(
+    source: Any, *, ids: tuple[Ids, Ids] | None = None, **settings: Any
+) -> SpreadRatings:
+    """The same for events, with `read_events`' settings. A pair's repeats add up their weights."""
+    return _spread(source, "events", ids, settings)
+
+
+def _spread(
+    source: Any, subject: str, ids: tuple[Ids, Ids] | None, settings: dict[str, Any]
+) -> SpreadRatings:
     workers = Workers()
-    name, parts = find_parts(workers, source, "ratings")
-    reads = [workers.run(read_part, part, settings, at=at) for at, part in enumerate(parts)]
-    census = _census(workers, reads, name)
-    if settings.get("scale") is None:
+    name, parts = find_parts(workers, source, subject)
+    reads = [workers.run(read_part, p, subject, settings, at=at) for at, p in enumerate(parts)]
+    census = _census(workers, reads, name, subject)
+    if subject == "events":
+        scale = None
+    elif settings.get("scale") is None:
         values, counts = census.ratings.sort("value").to_numpy().T
         scale = scale_of_tally(
             values, counts.astype(np.int64), census.report.columns["rating"], name
@@ -164,7 +188,7 @@ def balanced_cuts(counts: Array, seats: int) -> list[int]:
     return sorted({*np.searchsorted(work, np.arange(n) * work[-1] // n).tolist(), len(counts)})
 
 
-def _census(workers: Workers, reads: list[Future], name: str) -> Census:
+def _census(workers: Workers, reads: list[Future], name: str, subject: str) -> Census:
     """Added up in a tree, since each part may name most of the ids."""
     censuses = workers.each(take_census, reads)
     sums = censuses
@@ -172,7 +196,7 @@ def _census(workers: Workers, reads: list[Future], name: str) -> Census:
         sums = [workers.run(add_up, sums[at : at + FAN_IN]) for at in range(0, len(sums), FAN_IN)]
     workers.results(workers.each(bool, censuses), "Reading")
     if (census := workers.results(sums)[0]) is None:
-        raise ForetasteError(f"There are no ratings in {name}.")
+        raise ForetasteError(f"There are no {subject} in {name}.")
     return census
 
 
@@ -204,18 +228,23 @@ def _sort(
     cuts: list[int],
     n_items: int,
     policy: str,
-    scale: tuple[float, float],
+    scale: tuple[float, float] | None,
 ) -> tuple[CSR, _Merged, Array | None]:
     """Pieces come in the order of the input, which decides between repeats."""
     columns = [*zip(*filter(None, pieces), strict=True)]
     users, items, values = map(np.concatenate, columns[:3])
     first, n_users = cuts[number], cuts[number + 1] - cuts[number]
+    times = None if any(each is None for each in columns[3]) else np.concatenate(columns[3])
+    if scale is None:
+        shape = n_users, n_items
+        events = Interactions.from_pairs(users - first, items, shape, weights=values, times=times)
+        return events.csr(events.weights), _Merged(events.counts, 0, None), events.times
     indptr, indices, positions, repeats = sort_pairs(
         pair_keys(users - first, items, n_items), n_users, n_items
     )
     order = slice(None) if positions is None else positions
     rows, pair = CSR(indptr, indices, values[order]), None
-    times = None if any(each is None for each in columns[3]) else np.concatenate(columns[3])[order]
+    times = None if times is None else times[order]
     if len(repeats):
         pair = int(users[order][repeats[0]]), int(indices[repeats[0]])
         numbers = Ids(np.arange(n_users)), Ids(np.arange(n_items))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from foretaste.cluster.blocks import SpreadRatings, read_ratings
+from foretaste.cluster.implicit import fit_implicit
 from foretaste.cluster.training import ClusterTraining
 from foretaste.data.interactions import sampling_step
 from foretaste.data.training import ITEMS, Counts, TrainingData
@@ -12,23 +13,27 @@ from foretaste.fitted.predictor import HighRating
 from foretaste.models.base import Model, checked_ranker
 from foretaste.models.bias import Bias
 from foretaste.models.factors.model import LatentFactors
-from foretaste.recommender import read_described
+from foretaste.rankers.implicit_als import ImplicitALS
+from foretaste.recommender import Recommender, read_described
 
 
 def fit(
-    model: Model,
+    model: Model | ImplicitALS,
     ratings: Any,
     *,
     items: Any = None,
     users: Any = None,
     events: Any = None,
     ranker: Any = "auto",
-) -> Model:
+) -> Any:
     """A fitted copy of the model, from `read_ratings`' result or from any source that it takes.
 
-    The copy holds the ratings only if they are few enough to fetch.
+    `ImplicitALS` takes events in the same ways. The copy holds the ratings or events only if they
+    are few enough to fetch.
     """
     check_fittable(model)
+    if isinstance(model, ImplicitALS):
+        return fit_implicit(model, ratings, items, users)
     assert isinstance(model, Bias | LatentFactors)
     if events is not None:
         raise ForetasteError("A cluster fits ratings alone. Add the events afterwards, by update.")
@@ -54,10 +59,12 @@ def fit(
     return model.holding(fitted)
 
 
-def check_fittable(model: Model) -> None:
+def check_fittable(model: Recommender) -> None:
     if not (
-        isinstance(model, Bias) or (isinstance(model, LatentFactors) and model.solver != "sgd")
+        isinstance(model, Bias | ImplicitALS)
+        or (isinstance(model, LatentFactors) and model.solver != "sgd")
     ):
         raise ForetasteError(
-            f"{model.spec} runs on one machine. A cluster fits bias, and factors by ALS."
+            f"{model.spec} runs on one machine. "
+            "A cluster fits bias, factors by ALS, and implicit-als."
         )

@@ -14,7 +14,7 @@ from foretaste.data.times import NO_TIME
 from foretaste.errors import ForetasteError
 from foretaste.io.columns.scales import tally
 from foretaste.io.formats.tables import SourcePart, parts_of
-from foretaste.io.reading import read_ratings
+from foretaste.io.reading import read_events, read_ratings
 from foretaste.io.table import NoRowsError
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
@@ -55,9 +55,9 @@ def find_parts(workers: Workers, source: Any, subject: str) -> tuple[str, list[A
     return str(names[0]) + f" and {len(names) - 1:,} more" * (len(names) > 1), parts
 
 
-def read_part(part: SourcePart, settings: dict[str, Any]) -> Read | None:
+def read_part(part: SourcePart, subject: str, settings: dict[str, Any]) -> Read | None:
     try:
-        ratings = read_ratings(part, **settings)
+        ratings = (read_events if subject == "events" else read_ratings)(part, **settings)
     except NoRowsError:
         return None
     assert ratings.report is not None

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foretaste.data.events import Events
 from foretaste.data.ratings import Ratings
 from foretaste.errors import counted, quoted
 from foretaste.io.columns.scales import tally
@@ -15,7 +14,7 @@ MOST_BARS = 12
 
 def summary(ratings: Any) -> str:
     """One line on what was read: `Events`, `Ratings`, or their counterpart on a cluster."""
-    noun = "event" if isinstance(ratings, Events) else "rating"
+    noun = "event" if getattr(ratings, "scale", None) is None else "rating"
     counts = (len(ratings), noun), (len(ratings.users), "user"), (len(ratings.items), "item")
     line = ", ".join(counted(*count) for count in counts)
     if noun == "rating":

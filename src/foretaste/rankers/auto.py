@@ -1,6 +1,8 @@
 """What `ranker="auto"` stands for."""
 
-from foretaste.progress import announce
+import warnings
+
+from foretaste.errors import ForetasteWarning, Setting
 from foretaste.rankers.base import Ranker
 from foretaste.rankers.blend import Blend
 from foretaste.rankers.pure_svd import PureSVD
@@ -13,8 +15,11 @@ def choose(shape: tuple[int, int], n_entries: int) -> Ranker:
     """The ranker for a rating model with this many users, items and interactions."""
     if n_entries <= MOST_FOR_BLEND:
         return Blend()
-    announce(
-        f"With over {MOST_FOR_BLEND:,} ratings and events, lists are ordered by the ranker "
-        "pure-svd. Ask for the ranker blend for better lists, at the cost of time and memory."
+    note = ForetasteWarning(
+        f"With over {MOST_FOR_BLEND:,} ratings and events, lists are ordered by pure-svd. For "
+        "better lists, at the cost of time and memory, set ",
+        Setting("ranker", "blend"),
+        ".",
     )
+    warnings.warn(note, stacklevel=4)
     return PureSVD()

@@ -24,8 +24,9 @@ class Catalogue:
     n_items: int
 
     @classmethod
-    def most_had(cls, counts: Array, most: int = MOST_COLUMNS, least: int = 1) -> "Catalogue":
+    def most_had(cls, counts: Array, most: int | None = None, least: int = 1) -> "Catalogue":
         """In the order of the item rows."""
+        most = most or MOST_COLUMNS
         if np.count_nonzero(counts) > LARGE:
             most = min(most, max(int(np.count_nonzero(counts > 1)), LARGE // 10))
         items = np.flatnonzero(counts >= least)

@@ -11,11 +11,13 @@ from foretaste.kernels.threads import over_spans, weighted_spans
 ENTRIES_PER_SORT = 30_000
 
 
+def strength_of(weights: Array) -> Array:
+    """One event counts 1, and each repeat adds less than the last."""
+    return np.log2(1 + weights, dtype=f32)
+
+
 def strengths(entries: Interactions) -> Array:
-    """log₂(1 + weight): one event counts 1, and each repeat adds less than the last."""
-    if entries.weights is None:
-        return np.ones(len(entries), f32)
-    return np.log2(1 + entries.weights, dtype=f32)
+    return np.ones(len(entries), f32) if entries.weights is None else strength_of(entries.weights)
 
 
 def lateness(times: Array) -> Array:

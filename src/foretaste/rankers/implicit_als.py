@@ -8,7 +8,8 @@ regression over the user's own entries, which the rating models' row solvers do.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ from foretaste.fitted.correlation import shrunk
 from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
 from foretaste.fitted.scorer import ITEMS, USERS, Revision
 from foretaste.fitted.sql import vector_columns
+from foretaste.io.formats.frames import is_dask_frame
 from foretaste.kernels.conjugate import improve_rows
 from foretaste.kernels.csr import CSR, transpose
 from foretaste.kernels.embeddings import Embeddings, Formula, Ridge, score_pairs
@@ -98,6 +100,15 @@ class ImplicitALS(Ranker):
         check_number("regularization", self.regularization, positive=True, auto=True)
         check_number("alpha", self.alpha, positive=True, auto=True)
         check_seed(self.seed)
+
+    def fit(self, events: Any, *, items: Any = None, users: Any = None) -> Self:
+        """As for any ranker. A Dask DataFrame is fitted on its cluster."""
+        if not is_dask_frame(events):
+            return super().fit(events, items=items, users=users)
+        self._check()
+        cluster = import_module("foretaste.cluster")  # which imports this module
+        self._fitted = cluster.fit(self, events, items=items, users=users).fitted
+        return self
 
     def learn(self, data: RankerData) -> "ItemFactors":
         entries = data.interactions

@@ -117,7 +117,7 @@ class Popularity(FittedRanker):
         return {"items": pl.DataFrame({"item": np.arange(len(self.shares)), "score": self.shares})}
 
     def facts(self) -> dict[str, Any]:
-        return {"half-life, as a share of the entries": self.half_life} if self.half_life else {}
+        return {"half_life": self.half_life} if self.half_life else {}
 
     @cached_property
     def _order(self) -> Array:

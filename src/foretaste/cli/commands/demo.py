@@ -50,22 +50,27 @@ def demo(
     _worked_example()
     ratings = ft.datasets.simulate(seed=seed)
     best = _comparison(ratings, seed)
-    _recommendations(best, ratings, ft.datasets.simulate_items(seed=seed), seed)
+    films = ft.datasets.simulate_items(seed=seed)
+    _recommendations(best, ratings, films, seed)
+    _lists_from_events(ratings, films, seed)
     _heading("Now with your own ratings")
     terminal.say("foretaste evaluate ratings.csv")
     terminal.say("foretaste fit ratings.csv -o films.ft")
     terminal.say("foretaste recommend films.ft USER")
+    terminal.say("foretaste fit --events views.csv -o shop.ft")
     terminal.say()
     _tell("If you have none at hand, `foretaste demo --save sample` writes simulated ones.")
 
 
 def _save_samples(folder: Path, seed: int) -> None:
-    ratings, films = folder / "ratings.csv", folder / "films.csv"
+    ratings, films, views = (folder / f"{name}.csv" for name in ("ratings", "films", "views"))
     check_output_folder(str(folder))
-    if taken := next(filter(Path.exists, (ratings, films)), None):
+    if taken := next(filter(Path.exists, (ratings, films, views)), None):
         raise ForetasteError(f"{taken} exists already. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    Output(path=str(ratings)).show(ft.datasets.simulate(seed=seed, names=False).to_frame())
+    table = ft.datasets.simulate(seed=seed, names=False).to_frame()
+    Output(path=str(ratings)).show(table)
+    Output(path=str(views)).show(table.drop("rating"))
     Output(path=str(films)).show(ft.datasets.simulate_items(seed=seed, names=False))
 
 
@@ -150,6 +155,23 @@ def _recommendations(spec: str, ratings: "ft.Ratings", films: "pl.DataFrame", se
     item = best["item"][0]
     print_account(
         model, model.predict_frame(one_pair(model, user, item)), model.explain(user, item), n=3
+    )
+
+
+def _lists_from_events(ratings: "ft.Ratings", films: "pl.DataFrame", seed: int) -> None:
+    _heading("4. Lists without ratings")
+    events = ratings.to_frame().select("user", "item")
+    ranker = ft.Blend(seed=seed).fit(events, items=films)
+    busiest = events["item"].value_counts().sort("count", "item", descending=True)
+    horror = busiest.join(films, on="item", maintain_order="left").filter(genres="Horror")
+    seen = horror.head(2)
+    _tell(
+        "Views, plays or purchases are enough. This ranker was told only who watched what. For a "
+        f"new visitor who has watched {' and '.join(seen['title'])}, it suggests:"
+    )
+    best = ranker.for_user(seen["item"].to_list()).recommend(n=3)
+    Output().show(
+        best.join(films, on="item", maintain_order="left").select("rank", "title", "genres")
     )
 
 

@@ -81,15 +81,18 @@ def fit(
     model, inner = _chosen(spec, ranker, bool(sources), cluster is not None, seed)
     if no_ratings and model.needs_ratings:
         raise ForetasteError(f"{model.name} predicts from the ratings, so leave out --no-ratings.")
-    if cluster is not None and events.file:
+    if cluster is not None and events.file and sources:
         raise ForetasteError("A cluster fits ratings alone. Add the events afterwards, by update.")
     with on_cluster(cluster, fitting=model) as remote:
-        if remote:
+        if remote and sources:
             terminal.notice(summary(ratings := remote.read_ratings(sources, **reading.settings())))
+        elif remote:
+            ratings = remote.read_events(events.file, **events.settings(reading))
+            terminal.notice(summary(ratings))
         else:
             # The input order is of no use to a fit, and takes memory.
             ratings = replace(reading.ratings(sources), positions=None) if sources else None
-        had = events.read(reading, alone=not sources)
+        had = None if remote else events.read(reading, alone=not sources)
         tables = {"items": items.read(reading.encoding), "users": users.read(reading.encoding)}
         started = time.perf_counter()
         if remote:
@@ -121,7 +124,8 @@ def _chosen(
     if spec is None and not has_ratings:
         if inner is None:
             raise ForetasteError("With --events alone and --ranker none, there is nothing to fit.")
-        return model_from(DEFAULT_RANKER, seed) if inner == "auto" else inner, None
+        usual = "implicit-als" if is_remote else DEFAULT_RANKER
+        return model_from(usual, seed) if inner == "auto" else inner, None
     model = model_from(spec or ("factors" if is_remote else "bayes"), seed)
     if isinstance(model, Ranker) and ranker != "auto":
         raise ForetasteError(f"{model.name} is itself a ranker, so leave out --ranker.")

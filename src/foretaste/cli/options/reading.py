@@ -166,13 +166,17 @@ class EventFile(Flags):
     separator: Annotated[str | None, _event_flag("What parts the fields.", "TEXT")] = None
     encoding: Annotated[str | None, _event_flag("By default that of --encoding.", "NAME")] = None
 
+    def settings(self, reading: Reading) -> dict[str, Any]:
+        """`read_events`' settings: these flags, and otherwise the given ones."""
+        return replace(reading, **_details(self)).event_settings()
+
     def read(self, reading: Reading, alone: bool) -> "Events | None":
         """Read, and say what was read. `alone`, with no ratings, the usual flags apply here."""
         from foretaste.datasets import is_movielens, movielens
         from foretaste.io.reading import read_events
         from foretaste.io.report import summary
 
-        own = _details(self)
+        _details(self)  # refuses flags that have no file
         if not self.file:
             return None
         if model := next(filter(is_model_file, self.file), None):
@@ -181,7 +185,7 @@ class EventFile(Flags):
         is_named = len(self.file) == 1 and is_movielens(self.file[0])
         with _about("" if alone else self.prefix):
             source = movielens(self.file[0]) if is_named else self.file
-            events = read_events(source, **replace(flags, **own).event_settings())
+            events = read_events(source, **self.settings(flags))
         terminal.notice(summary(events))
         return events
 

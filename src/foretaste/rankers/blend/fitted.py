@@ -134,7 +134,7 @@ class FittedBlend(FittedRanker):
         """A signal's weight is how far it lifts its best item's logit, at the typical length."""
         lifts = self.weights.values[0] @ [1, *concave(np.ones(1))]
         named = zip(self.parts.signals, lifts.round(2).tolist(), strict=True)
-        return {"held-out entries": self.hits} | {f"weight of {s.name}": w for s, w in named}
+        return {"held_out_entries": self.hits, "weights": {s.name: lift for s, lift in named}}
 
     def _reading(self, history: Interactions) -> Reading:
         weights = self._by_length.take(history.counts, axis=0, mode="clip")

@@ -1,5 +1,6 @@
 """A slice of the training data that stands in for what people will have next."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,13 @@ MOST_EXAMPLES, MOST_EXAMPLES_IN_ORDER = 3000, 6000
 RANDOM_SHARE, LATEST_SHARE = 0.12, 0.1
 FEWEST_RETURNING = 500  # users with entries on both sides of a cut in time
 WANTED_HITS, MOST_LAST = 6000, 5  # with few users, more of each one's last entries are held out
+PATIENCE, LEAST_WEIGHT = 0.85, 0.4  # a hit's weight falls by the first for each entry before it
 NEWCOMER_SHARE, MOST_NEWCOMERS, NEWCOMER_EXAMPLES = 0.08, 300, 900
 
 
 class Examples(NamedTuple):
     histories: Interactions
-    hits: Interactions  # what the person of each row went on to have
+    hits: Interactions  # what the person of each row went on to have, weighted by how soon
 
 
 class Holdout(NamedTuple):
@@ -40,7 +42,7 @@ def hold_out(entries: Interactions, shortest: int, random: np.random.Generator) 
     n_held = np.diff(np.searchsorted(np.flatnonzero(held), entries.indptr))[users]
     users = users[(n_held > 0) & (n_held < entries.counts[users])]
     users = np.sort(users[: MOST_EXAMPLES if entries.order is None else MOST_EXAMPLES_IN_ORDER])
-    hits = entries.where(held).take(users)
+    hits = _soonest_first(entries.where(held).take(users))
     if not is_cut_in_time:
         held &= np.repeat(np.isin(np.arange(entries.n_users), users), entries.counts)
     held |= np.repeat(np.isin(np.arange(entries.n_users), newcomers), entries.counts)
@@ -63,6 +65,14 @@ def _later(entries: Interactions, n_users: int, random: np.random.Generator) -> 
     return -entries.order < np.repeat(last, entries.counts), False
 
 
+def _soonest_first(hits: Interactions) -> Interactions:
+    """With weights that fall the longer an entry comes after the history."""
+    if hits.order is None or not len(hits):
+        return replace(hits, weights=None)
+    waits = hits.order - np.minimum.reduceat(hits.order, hits.indptr[:-1])[hits.users()]
+    return replace(hits, weights=np.maximum(PATIENCE**waits, LEAST_WEIGHT).astype(f32))
+
+
 def _beginnings(entries: Interactions, shortest: int, random: np.random.Generator) -> Examples:
     """A few entries of each history, with others as the hits.
 
@@ -77,4 +87,4 @@ def _beginnings(entries: Interactions, shortest: int, random: np.random.Generato
     if is_sequence:
         places -= random.integers(np.maximum(entries.counts - shortest, 0) + 1)[users]
     is_hit = (places >= given) & (places < given + MOST_LAST if is_sequence else True)
-    return Examples(entries.where((places >= 0) & (places < given)), entries.where(is_hit))
+    return Examples(entries.where((places >= 0) & (places < given)), replace(entries.where(is_hit), weights=None))

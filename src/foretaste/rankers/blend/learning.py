@@ -193,6 +193,6 @@ def _item_biases(rated: Interactions) -> Array:
         for _ in range(2):
             own = np.bincount(users, centred - biases[rated.indices], rated.n_users)
             rest = centred - (own / (rated.counts + BIAS_PRIOR))[users]
-            biases = np.bincount(rated.indices, rest, rated.n_items)
-            biases /= rated.item_counts + BIAS_PRIOR
+            sums = np.bincount(rated.indices, rest, rated.n_items)
+            biases = sums / (rated.item_counts + BIAS_PRIOR)
     return biases

@@ -153,7 +153,8 @@ def _high_rating(entries: Interactions) -> float:
 
 
 def _gains(hits: Interactions, high: float, low_gain: float) -> Array:
-    if hits.ratings is None:
-        return np.ones(len(hits), f32)
-    gains = np.where(hits.ratings >= high, 1, low_gain)
-    return np.where(np.isnan(hits.ratings), EVENT_GAIN, gains).astype(f32)
+    gains = np.ones(len(hits), f32) if hits.weights is None else hits.weights.copy()
+    if hits.ratings is not None:
+        gains[hits.ratings < high] *= low_gain
+        gains[np.isnan(hits.ratings)] *= EVENT_GAIN
+    return gains

@@ -65,7 +65,7 @@ def _choices(
     totals = gains.sum(axis=1, keepdims=True)
     useful = np.flatnonzero(totals)
     gains = gains[useful] * np.sqrt(np.minimum(totals[useful], MOST_HITS)) / totals[useful]
-    gains *= np.minimum(np.sqrt(totals[useful]), 1)
+    gains *= np.minimum(np.sqrt(totals[useful]), 1)  # a lone lesser hit counts as its own gain
     contexts = np.column_stack([np.ones(n, f32), assumed.length_terms(histories.counts)])
-    features = features[useful].reshape(len(useful), 2 * n_signals, size)
-    return Choices(features, gains, offsets[useful], contexts[useful])
+    flat = features[useful].reshape(len(useful), 2 * n_signals, size)
+    return Choices(flat, gains, offsets[useful], contexts[useful])
