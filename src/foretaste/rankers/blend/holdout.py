@@ -87,4 +87,7 @@ def _beginnings(entries: Interactions, shortest: int, random: np.random.Generato
     if is_sequence:
         places -= random.integers(np.maximum(entries.counts - shortest, 0) + 1)[users]
     is_hit = (places >= given) & (places < given + MOST_LAST if is_sequence else True)
-    return Examples(entries.where((places >= 0) & (places < given)), replace(entries.where(is_hit), weights=None))
+    return Examples(
+        entries.where((places >= 0) & (places < given)),
+        replace(entries.where(is_hit), weights=None),
+    )
