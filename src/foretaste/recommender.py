@@ -1,6 +1,7 @@
 """What rating models and rankers can both do once they are fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import polars as pl
@@ -9,14 +10,15 @@ from foretaste.data.attributes import Attributes
 from foretaste.data.events import Events
 from foretaste.data.ids import UNKNOWN, Ids
 from foretaste.data.ratings import Ratings
-from foretaste.data.training import ITEMS, USERS, Described, TrainingData
-from foretaste.errors import ForetasteError
+from foretaste.data.training import ITEMS, SIDE_NAMES, USERS, Described, TrainingData
+from foretaste.errors import ForetasteError, counted
 from foretaste.fitted import storage
 from foretaste.fitted.archive import Archive, Origin, PathLike
 from foretaste.fitted.results import to_frame
 from foretaste.fitted.state import Fitted
 from foretaste.io.attributes import read_attributes
 from foretaste.io.reading import read_events, read_ratings
+from foretaste.io.table import NoRowsError
 from foretaste.kernels.jit import Array
 from foretaste.queries.candidates import pairs_of
 from foretaste.queries.fold_in import Newcomer
@@ -26,6 +28,8 @@ from foretaste.queries.recommend import ListRequest, audience_of, recommendation
 from foretaste.queries.similar import open_to, similar_items, similar_users
 from foretaste.queries.update import forgotten, updated
 from foretaste.settings import Settings
+
+_COUNTED = "rating", "event", "user", "item"
 
 
 class NotFittedError(ForetasteError, AttributeError):
@@ -45,6 +49,16 @@ class Recommender(Settings):
         if name == "_fitted":
             self._origin = None
         super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        """What a fit adds is a comment, so the text still makes the same unfitted model."""
+        if (fitted := self._fitted) is None:
+            return super().__repr__()
+        counts = zip((*fitted.data.sizes, *fitted.data.shape), _COUNTED, strict=True)
+        facts = [counted(n, noun) for n, noun in counts if n]
+        if fitted.rating_model is not None:
+            facts.append(f"ranker {fitted.ranker.spec if fitted.ranker else 'none'}")
+        return f"{super().__repr__()}  # fitted: {', '.join(facts)}"
 
     @property
     def fitted(self) -> Fitted:
@@ -151,28 +165,41 @@ class Recommender(Settings):
         """
         return Newcomer(self.fitted, ratings)
 
-    def update(self, ratings: Any = None, *, events: Any = None) -> Self:
-        """A new model with these ratings and events, by solving only the rows that they touch.
+    def update(
+        self, ratings: Any = None, *, events: Any = None, items: Any = None, users: Any = None
+    ) -> Self:
+        """A new model with more ratings, events and attributes, without a refit.
 
         Of two ratings of a pair, the later stands. A ranker that was given no ratings takes its
-        first argument as events.
-        """
-        scale = self.fitted.data.scale
-        if ratings is None and events is None:
-            raise ForetasteError("Give update some ratings, or some events.")
-        logs = [] if events is None else [read_events(events)]
-        if ratings is not None and not isinstance(ratings, Ratings):
-            if self.fitted.rating_model is None and (scale is None or isinstance(ratings, Events)):
-                ratings, logs = None, [*logs, read_events(ratings)]
-            else:
-                ratings = read_ratings(ratings, scale=scale)
-        new = TrainingData.of(ratings, Events.joined(logs) if logs else None)
-        self._check_data(new)
-        return self.holding(updated(self.fitted, new))
+        first argument as events. A source that is empty adds nothing.
 
-    def forget(self, users: Any = None, items: Any = None) -> Self:
-        """A new model without these users and items, or their ratings and events."""
-        return self.holding(forgotten(self.fitted, users, items))
+        Args:
+            items: A table as for `fit`. Its rows are added, or replace the cells that they have.
+        """
+        fitted, scale = self.fitted, self.fitted.data.scale
+        if ratings is events is items is users is None:
+            raise ForetasteError("Give update some ratings, events, items or users.")
+        logs = [_unless_empty(read_events, events)]
+        is_log = scale is None or isinstance(ratings, Events)
+        if fitted.rating_model is None and is_log and not isinstance(ratings, Ratings):
+            ratings, logs = None, [*logs, _unless_empty(read_events, ratings)]
+        elif not isinstance(ratings, Ratings):
+            ratings = _unless_empty(read_ratings, ratings, scale=scale)
+        new, logs = None, [*filter(None, logs)]
+        if logs or (ratings is not None and (len(ratings) or ratings.unrated)):
+            self._check_data(new := TrainingData.of(ratings, Events.joined(logs) if logs else None))
+        tables = _read_later(fitted, USERS, users), _read_later(fitted, ITEMS, items)
+        return self.holding(updated(fitted, new, tables))
+
+    def forget(self, users: Any = None, items: Any = None, *, pairs: Any = None) -> Self:
+        """A new model without these users and items, or their ratings and events.
+
+        Args:
+            pairs: Single ratings or events to remove: a source of pairs, or `{user: items}`.
+        """
+        return self.holding(
+            forgotten(self.fitted, users, items, None if pairs is None else pairs_of(pairs))
+        )
 
     def save(self, path: PathLike, *, ratings: bool = True) -> None:
         """Write one self-contained file. It holds the ratings and events unless `ratings=False`.
@@ -222,7 +249,7 @@ def read_described(known: tuple[Ids, Ids], users: Any, items: Any) -> Described:
 def _read_table(source: Any, name: str, known: Ids) -> Attributes | None:
     if source is None:
         return None
-    attributes = read_attributes(source, about=f"{name}s")
+    attributes = _attributes(source, name)
     if (known.rows(attributes.ids.values) == UNKNOWN).all():
         raise ForetasteError(
             f"No id in the table of {name}s is among the rated {name}s: the table has ids like "
@@ -230,3 +257,29 @@ def _read_table(source: Any, name: str, known: Ids) -> Attributes | None:
             f"{known.values[:1].item()!r}. Check which column holds the id."
         )
     return attributes
+
+
+def _read_later(fitted: Fitted, side: int, source: Any) -> Attributes | None:
+    """An update's table. All its ids may be new, but they must be of the same kind."""
+    name, known = SIDE_NAMES[side], fitted.ids[side]
+    table = _unless_empty(_attributes, source, name=name, like=fitted.data.attributes[side])
+    is_text = table and table.ids.is_text and not any(map(str.isdecimal, table.ids.values))
+    if is_text and not known.is_text:
+        raise ForetasteError(
+            f"The table of {name}s has ids like {table.ids.values[:1].item()!r}, and the model "
+            f"like {known.values[:1].item()!r}. Check which column holds the id."
+        )
+    return table
+
+
+def _attributes(source: Any, name: str, like: Attributes | None = None) -> Attributes:
+    """Users' columns that nothing learns from, such as addresses, have no place in a model."""
+    table = read_attributes(source, about=f"{name}s", like=like)
+    return replace(table, unlearned=None) if name == "user" else table
+
+
+def _unless_empty(read: Callable[..., Any], source: Any, **settings: Any) -> Any:
+    try:
+        return None if source is None else read(source, **settings)
+    except NoRowsError:
+        return None

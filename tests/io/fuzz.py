@@ -13,7 +13,7 @@ import psutil
 
 import foretaste as ft
 from foretaste.io.exports import read_export
-from foretaste.io.reading import read_ids, read_pairs
+from foretaste.io.reading import read_listed, read_pairs
 
 ROWS = [(n // 4, n * 7 % 9, 1 + n % 5, f"2024-01-{1 + n:02}") for n in range(24)]
 SAMPLES = [
@@ -55,7 +55,7 @@ READERS = [
     lambda source, **options: ft.read_ratings(source, values={"a": 1, 3: 2}, **options),
     lambda source, **options: ft.read_events(source, order=2, **options),
     lambda source, **options: ft.read_attributes(source, text=1, **options),
-    lambda source, **_: read_ids(source),
+    lambda source, **_: read_listed(source),
     lambda source, **_: read_export(source),
 ]
 

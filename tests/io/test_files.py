@@ -3,7 +3,7 @@
 import pytest
 
 import foretaste as ft
-from foretaste.io.reading import read_ids, read_pairs
+from foretaste.io.reading import read_listed, read_pairs
 
 TWO = [(1, 10, 3.5), (2, 10, 0.5)]
 HEADER = "user,item,rating\n"
@@ -264,7 +264,7 @@ def test_netflix_pairs(saved):
     ],
 )
 def test_lists_of_ids(saved, content, ids):
-    assert read_ids(saved(content)).to_list() == ids
+    assert read_listed(saved(content))["item"].to_list() == ids
 
 
 def test_mixed_types_in_json_lines(read):

@@ -24,6 +24,10 @@ class Attributes:
     table: pl.DataFrame
     text: tuple[str, ...] = ()  # the String columns that hold free text, not categories
     left_out: dict[str, str] = field(default_factory=dict)  # the source's other columns, and why
+    # The rest is only for `where`, which takes any column of the source by its own name.
+    unlearned: "Attributes | None" = None  # the columns of text that were left out
+    dates: tuple[str, ...] = ()  # the numbers that are dates, as years with a fraction
+    names: dict[str, str] = field(default_factory=dict)  # "item" or "label", by the source's name
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -59,7 +63,13 @@ class Attributes:
             ids=self.ids.take(kept),
             labels=None if self.labels is None else self.labels[kept],
             table=self.table.filter(pl.Series(kept)) if self.table.width else self.table,
+            unlearned=self.unlearned and self.unlearned.only(self.ids.take(kept)),
         )
+
+    def only(self, ids: Ids) -> "Attributes | None":
+        """The rows of these ids, if there are any."""
+        kept = np.isin(np.arange(len(self)), self.ids.rows(ids.values))
+        return self.take(kept) if kept.any() else None
 
     def merged(self, newer: "Attributes") -> "Attributes":
         """Both tables. The newer replaces the labels and the columns that it has, in its rows."""
@@ -82,7 +92,16 @@ class Attributes:
                 places[rows], first = np.arange(first, first + len(rows)), first + len(rows)
             columns.append(cells.gather(places))
         text = (*self.text, *(name for name in newer.text if name not in self.table))
-        return Attributes(ids, labels if labels.any() else None, pl.DataFrame(columns), text)
+        older, later = self.unlearned, newer.unlearned
+        return Attributes(
+            ids,
+            labels if labels.any() else None,
+            pl.DataFrame(columns),
+            text,
+            unlearned=older.merged(later) if older and later else older or later,
+            dates=tuple(dict.fromkeys(self.dates + newer.dates)),
+            names=newer.names | self.names,
+        )
 
     def state(self) -> State:
         columns = {"ids": self.ids.series("")} | {str(n): c for n, c in enumerate(self.table)}
@@ -92,7 +111,12 @@ class Attributes:
         for name, column in columns.items():
             kinds[name], own = packed(name, column)
             arrays |= own
-        return {"kinds": kinds, "names": self.table.columns, "text": list(self.text)}, arrays
+        facts: dict[str, Any] = {"kinds": kinds, "names": self.table.columns, "text": [*self.text]}
+        facts |= {"dates": [*self.dates], "source_names": self.names}
+        if self.unlearned is not None:
+            facts["unlearned"], own = self.unlearned.state()
+            arrays |= {f"unlearned.{name}": array for name, array in own.items()}
+        return facts, arrays
 
     @classmethod
     def restore(cls, facts: dict[str, Any], arrays: Arrays) -> "Attributes":
@@ -105,7 +129,17 @@ class Attributes:
             table = pl.DataFrame([columns[str(n)].alias(c) for n, c in enumerate(facts["names"])])
             expect(all(table.schema[name] == pl.String for name in facts["text"]))
             titles = None if labels is None else np.array(labels.to_list(), object)
-            return cls(Ids(ids.to_numpy()), titles, table, tuple(facts["text"]))
+            dates, names = tuple(facts.get("dates", ())), dict(facts.get("source_names", {}))
+            expect(all(table.schema[name] == pl.Float64 for name in dates))
+            expect({*names.values()} <= {"item", "label"})
+            unlearned = None
+            if "unlearned" in facts:
+                own = {
+                    n.partition(".")[2]: a for n, a in arrays.items() if n.startswith("unlearned.")
+                }
+                unlearned = cls.restore(facts["unlearned"], own)
+            text = tuple(facts["text"])
+            return cls(Ids(ids.to_numpy()), titles, table, text, {}, unlearned, dates, names)
 
 
 def conformed(column: pl.Series, dtype: Any, known: pl.Series | None = None) -> pl.Series:

@@ -193,7 +193,7 @@ class FactorScorer(Scorer):
             sides = self.sides[USERS].take(*sources), self.sides[ITEMS].take(*sources[::-1])
         revised = replace(self, sides=sides)
         touched = [rows[n[rows] > 0] for rows, n in zip(revision.touched, counts, strict=True)]
-        if not (len(touched[USERS]) and len(touched[ITEMS])):
+        if not (len(touched[USERS]) or len(touched[ITEMS])):
             return revised
 
         def touched_rows(data: TrainingData) -> tuple[Interactions, Interactions]:

@@ -16,6 +16,7 @@ def migrate(archive: Archive) -> None:
 
 
 def _from_format_1(archive: Archive) -> None:
+    archive.put(ties_by_id=True)
     for section in map(archive.section, SIDES):
         if "labels" in section:
             ids, text = read_ids(section, "label_ids"), read_text(section, "labels")

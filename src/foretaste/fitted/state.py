@@ -42,6 +42,7 @@ class Fitted:
     learned_ranking: FittedRanker | None = None
     learned: dict[str, Any] = field(default_factory=dict)  # JSON values about the fit
     unranked: int = 0  # ratings and events that have come since the ranker was learned
+    ties_by_id: bool = False  # as in a file of format 1, which keeps the lists that it had
     cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for queries' own indexes
 
     @cached_property
@@ -142,8 +143,13 @@ class Fitted:
         return f" That is a label, and its id is {ids[0]!r}." if ids and ids[0] != text else ""
 
     @cached_property
-    def most_rated_first(self) -> Array:
-        return np.argsort(-self.data.counts.ratings[ITEMS], kind="stable").astype(np.int32)
+    def evidence(self) -> Array:
+        """Of two items with one predicted rating, that with more of this comes first."""
+        return self.data.counts.ratings[ITEMS] * (not self.ties_by_id)
+
+    @cached_property
+    def tie_order(self) -> Array:
+        return np.argsort(-self.evidence, kind="stable").astype(np.int32)
 
     @cached_property
     def labels(self) -> tuple[Labels | None, Labels | None]:

@@ -33,7 +33,7 @@ class RestoringModel(ScorerLearner, Protocol):
 def store(fitted: Fitted, archive: Archive) -> None:
     archive.with_ratings &= fitted.data.is_held
     _store_data(fitted.data, archive)
-    archive.put(learned=fitted.learned)
+    archive.put(learned=fitted.learned, ties_by_id=fitted.ties_by_id or None)
     if (model := fitted.rating_model) is not None:
         archive.section("high_rating").put(**model.high._asdict())
         model.scorer.store(archive.section(SCORER))
@@ -51,7 +51,9 @@ def restore(archive: Archive, model: RestoringModel | None, ranker: RankerLearne
         if "threshold" in section:
             high = HighRating(section.number("threshold"), section.number("deviation", 1e-300))
         predictor = Predictor(model, model.restore(archive.section(SCORER), data), data, high)
-    fitted = Fitted(data, predictor, ranker, None, _learned(archive))
+    fitted = Fitted(
+        data, predictor, ranker, None, _learned(archive), ties_by_id="ties_by_id" in archive
+    )
     if ranker is not None:
         fitted.unranked = archive.fact("unranked", int)
         fitted.learned_ranking = ranker.restore(archive.section("ranker"), fitted.ranker_data())
@@ -68,7 +70,7 @@ def _store_data(data: TrainingData, archive: Archive) -> None:
             section.put(interactions=had)
         if (table := data.attributes[side]) is not None:
             if side == USERS and not archive.with_ratings:
-                table = replace(table, table=pl.DataFrame(), text=())  # only `update` needs them
+                table = replace(table, table=pl.DataFrame(), text=(), dates=())  # only for update
             store_attributes(table, section)
     if archive.with_ratings:
         _store_entries(data.ratings, archive.section("ratings"))

@@ -16,7 +16,14 @@ from foretaste.io.columns.cells import (
     encode_ids,
     is_blank,
 )
-from foretaste.io.columns.kinds import attribute_of, is_long_text, text_of, untyped, why_useless
+from foretaste.io.columns.kinds import (
+    Years,
+    attribute_of,
+    is_long_text,
+    text_of,
+    untyped,
+    why_useless,
+)
 from foretaste.io.columns.roles import (
     LABEL_NAMES,
     SUMMARY_LABEL,
@@ -90,11 +97,15 @@ def read_attributes(
 
     earlier = like.kinds if like else {}
     features: dict[str, pl.Series] = {}
+    unlearned: dict[str, pl.Series] = {}
     texts, left_out = [], {}
     for n in wanted if columns is not None else [n for n in free if n != label_at or n in worded]:
         name, column = untyped(cells[n], is_text=n in worded)
         name += f" {n}" * (name in features)
         kind = "text" if n in worded else earlier.get(name)
+        if kind is None and like and like.unlearned and name in like.unlearned.table:
+            unlearned[name] = text_of(column)
+            continue
         feature = attribute_of(column, kind, options)
         if feature is None:
             if n in wanted:
@@ -107,6 +118,8 @@ def read_attributes(
             features[name] = feature
         else:
             left_out[name] = fault
+            if feature.count():
+                unlearned[name] = feature
     if unused := [name for name, why in left_out.items() if why != "empty"]:
         warnings.warn(
             LeftOutWarning(
@@ -122,12 +135,16 @@ def read_attributes(
     frame = pl.DataFrame(features)
     order = _one_row_each(id_column, ids, rows, frame)
     labels = None if label_at is None else text_of(cells[label_at]).gather(order).to_list()
+    roles_at = {"item": id_at, "label": label_at}
     return Attributes(
         ids,
         None if labels is None else np.array(labels, object),
         frame[order] if features else frame,
         tuple(texts),
         left_out,
+        Attributes(ids, None, pl.DataFrame(unlearned)[order]) if unlearned else None,
+        tuple(name for name, feature in features.items() if isinstance(feature, Years)),
+        {table.titles[n]: role for role, n in roles_at.items() if n is not None},
     )
 
 

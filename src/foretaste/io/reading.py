@@ -124,14 +124,20 @@ def read_pairs(
     return pl.DataFrame(pairs)
 
 
-def read_ids(source: Any, *, encoding: str | None = None) -> pl.Series:
-    """Item ids from a file with one to a line, or from a table with a column named for them."""
-    columns = []
+def read_listed(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
+    """The column item, from a file with an id on each line or a table with a column named for it.
+
+    If the table has a column named for users too, so has the result.
+    """
+    columns: dict[str, list[Column]] = {"item": [], "user": []}
     for table in read_tables(source, ReadOptions("ids", encoding=encoding)):
-        names = [*enumerate(table.header or [])]
-        named = [n for ranks in (1, 2) for n, name in names if is_named_for("item", name, ranks)]
-        columns.append(table.read({})[named[0] if named else 0])
-    return id_cells(Column.joined(columns), "item")
+        names, cells = [*enumerate(table.header or [])], table.read({})
+        items = [n for ranks in (1, 2) for n, name in names if is_named_for("item", name, ranks)]
+        users = [n for n, name in names if items and is_named_for("user", name, 1)]
+        columns["item"].append(cells[items[0] if items else 0])
+        columns["user"] += [cells[n] for n in users[:1]]
+    whole = {role: own for role, own in columns.items() if len(own) == len(columns["item"])}
+    return pl.DataFrame({role: id_cells(Column.joined(own), role) for role, own in whole.items()})
 
 
 def _roles(

@@ -1,5 +1,6 @@
 """What every rating model can do. A model itself supplies its settings and `learn`."""
 
+from dataclasses import replace
 from importlib import import_module
 from math import isfinite
 from typing import Any, ClassVar, Self
@@ -21,6 +22,7 @@ from foretaste.kernels.jit import Array
 from foretaste.models.catalog import RANKERS, from_spec
 from foretaste.models.learned import Learned
 from foretaste.queries.explain import explanation
+from foretaste.queries.panel import Panel, Uncertainty
 from foretaste.queries.predict import (
     DEFAULT_LEVEL,
     chances_at_least,
@@ -141,6 +143,38 @@ class Model(Learned):
         """The parts of a prediction. Their contributions sum to it."""
         fitted = self.fitted
         return explanation(fitted, audience_of(fitted, [user], "Explaining"), item)
+
+    def item_scores(self, level: float = DEFAULT_LEVEL) -> pl.DataFrame:
+        """A fair leaderboard: each item's `score` is the mean rating that all users would give it.
+
+        `low` and `high` hold that mean, not one rating, with chance `level`.
+        """
+        check_share("level", level)
+        return to_frame(self.panel.item_scores(level))
+
+    def user_scores(self) -> pl.DataFrame:
+        """Each user's `leniency`, by which they would rate all items above the other users, and
+        `noise`, the usual distance of their ratings from what is expected of them."""
+        return to_frame(self.panel.user_scores())
+
+    @property
+    def panel(self) -> Panel:
+        """A model that cannot say how sure it is leaves this to a bias model of its ratings."""
+        fitted = self.fitted
+        if "panel" not in fitted.cache:
+            data, judge = fitted.held("Scoring items and users"), self
+            if not len(data.ratings):
+                raise ForetasteError("This model was made from vectors, and has no ratings.")
+            if type(self).uncertainty is Model.uncertainty:
+                judge = from_spec("bias")
+            scorer = fitted.scorer if judge is self else judge.learn(replace(data, facts={}))
+            predictor = Predictor(judge, scorer, data)
+            fitted.cache["panel"] = Panel(fitted, predictor, judge.uncertainty(predictor))
+        return fitted.cache["panel"]
+
+    def uncertainty(self, predictor: Predictor) -> Uncertainty:
+        """How sure this model's fit is, for `item_scores` and `user_scores`."""
+        raise NotImplementedError
 
     def _pairs(self, source: Any) -> tuple[pl.DataFrame, Array, Array | None]:
         """The table, its users' rows and any times."""

@@ -1,20 +1,23 @@
 """The bias model: a mean, and how far each user and each item lies from it."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
 from foretaste.checks import check_choice, check_number, check_whole, is_auto
+from foretaste.data.interactions import Interactions
 from foretaste.data.training import ITEMS, USERS, TrainingData
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.factor_scorer import FactorScorer, Side
+from foretaste.fitted.predictor import Predictor
 from foretaste.fitted.priors import Penalty, RidgePrior
 from foretaste.kernels.biases import bias_terms, move_biases, recentre
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
 from foretaste.models.training import LocalTraining, Training
 from foretaste.progress import track
+from foretaste.queries.panel import Uncertainty
 
 MOST_ITERATIONS = 1000
 FEWEST_FOR_CONJUGATE = 1000  # ratings; with fewer, its calls to NumPy cost more than it saves
@@ -56,6 +59,25 @@ class Bias(Model):
 
     def restore(self, archive: Archive, data: TrainingData) -> FactorScorer:
         return FactorScorer.restore(archive, data.shape, RidgePrior.restore)
+
+    def uncertainty(self, predictor: Predictor) -> Uncertainty:
+        """Read as a Bayesian model, a bias has the variance noise / (λ + n)."""
+        ratings, scorer = predictor.data.ratings, predictor.scorer
+        assert isinstance(scorer, FactorScorer) and ratings.ratings is not None
+        pairs = ratings.users().view(np.int32), ratings.indices.view(np.int32)
+        weights = np.ones(len(ratings)) if ratings.weights is None else ratings.weights
+        totals = [np.bincount(pairs[s], weights, ratings.shape[s]) for s in (USERS, ITEMS)]
+        penalties = [cast(RidgePrior, side.prior).bias or Penalty() for side in scorer.sides]
+        users, items = (1 / (n + each.at(n)) for n, each in zip(totals, penalties, strict=True))
+        squares = _dot(weights, (ratings.ratings - scorer.score(*pairs)) ** 2)
+        free = weights.sum() - _dot(totals[USERS], users) - _dot(totals[ITEMS], items)
+        noise = (squares + scorer.spread**2) / (max(free, 0) + 1)
+        # Part of each rating is spent on learning its user's bias.
+        spent = (weights * users[pairs[USERS]]).clip(max=1)
+        evidence = np.bincount(pairs[ITEMS], weights * (1 - spent), len(items))
+        variances = noise / (penalties[ITEMS].at(totals[ITEMS]) + evidence)
+        variances += _selection_errors(ratings, penalties, noise, variances)
+        return Uncertainty(variances, (users, items))
 
     def solve(self, training: Training) -> tuple[FactorScorer, dict[str, Any]]:
         """Fit on ratings here or on a cluster. Returns the scorer, and facts about the fit."""
@@ -106,6 +128,39 @@ def estimate_penalties(training: Training) -> tuple[Penalty, Penalty]:
         if np.allclose(before, penalties, rtol=0.01):
             break
     return Penalty(penalties[USERS]), Penalty(penalties[ITEMS])
+
+
+def _selection_errors(
+    ratings: Interactions, penalties: list[Penalty], noise: float, variances: Array
+) -> Array:
+    """The items' squared errors from harsh raters picking some items, and generous ones others.
+
+    Penalising a user's bias assumes that they do not. So the items' biases are compared with those
+    that an almost free user bias gives, as in Hausman's test (1978). Only as much of the gap counts
+    as exceeds that in ratings drawn from the model itself.
+    """
+    if min(each.constant for each in penalties) < 0.1:  # such a penalty assumes next to nothing
+        return np.zeros(len(variances))
+
+    def squared_gaps(values: Interactions) -> Array:
+        training, biases = LocalTraining.of(values), []
+        for share in 1, 0.05:
+            state = _Biases(training, (penalties[USERS].times(share), penalties[ITEMS]))
+            state.solve_users()
+            biases.append(state.bias[ITEMS] * training.spread)
+        return (biases[1] - biases[0]) ** 2
+
+    random = np.random.default_rng(0)
+    drawn = random.normal(size=len(ratings)) / (
+        1 if ratings.weights is None else ratings.weights**0.5
+    )
+    for each, n, rows in zip(
+        penalties, ratings.shape, (ratings.users(), ratings.indices), strict=True
+    ):
+        drawn += random.normal(0, each.constant**-0.5, n)[rows]
+    gaps = squared_gaps(ratings)
+    by_chance = squared_gaps(replace(ratings, ratings=drawn * np.sqrt(noise)))
+    return gaps * max(1 - (by_chance / variances).sum() / ((gaps / variances).sum() or 1), 0)
 
 
 class _Biases:

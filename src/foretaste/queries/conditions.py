@@ -2,10 +2,11 @@
 
 import warnings
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from datetime import date, datetime
+from functools import cached_property, partial
 from math import inf
 from typing import Any, NamedTuple
 
@@ -13,14 +14,17 @@ import numpy as np
 import polars as pl
 
 from foretaste.checks import is_number, refuse
-from foretaste.data.ids import plain_id
+from foretaste.data.ids import UNKNOWN, plain_id
 from foretaste.data.training import ITEMS
 from foretaste.errors import ForetasteError, ForetasteWarning, listed, quoted
 from foretaste.fitted.state import Fitted
+from foretaste.io.columns.kinds import as_years
+from foretaste.io.columns.times import to_seconds
 from foretaste.kernels.jit import Array
 from foretaste.queries.predict import is_one
 
 REMEMBERED_EXPRESSIONS = 16  # running one takes longer than making a list
+_HALF_SECOND = 0.5 / (366 * 86_400)  # in years
 _FLAGS = {"true": True, "false": False}
 _YEAR_IN_TITLE = r"\((\d{4})[-–\d ]*\)\s*$"
 
@@ -57,17 +61,32 @@ class ItemColumns:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        """The attributes, `item` and `label`. Titles like `Alien (1979)` supply a missing year."""
-        fitted, ids = self.fitted, self.fitted.ids[ITEMS]
+        """The source's columns, `item` and `label`. Titles like `Alien (1979)` supply a year."""
+        ids, attributes = self.fitted.ids[ITEMS], self.fitted.data.attributes[ITEMS]
         columns = {"item": ids.series("item")}
-        if (labels := fitted.labels[ITEMS]) is not None:
+        if (labels := self.fitted.labels[ITEMS]) is not None:
             columns["label"] = labels.for_ids(ids.values)
             years = columns["label"].str.extract(_YEAR_IN_TITLE).cast(pl.Float64, strict=False)
             if 2 * years.count() > columns["label"].count():
                 columns["year"] = years
-        if (table := fitted.data.table(ITEMS)) is not None:
-            columns |= table.to_dict()
+        for part in filter(None, [attributes and attributes.unlearned, attributes]):
+            lines = pl.Series(part.ids.rows(ids.values)).replace(UNKNOWN, None)
+            columns |= {column.name: column.gather(lines) for column in part.table}
         return pl.DataFrame(columns)
+
+    @cached_property
+    def _named(self) -> pl.DataFrame:
+        """With the ids and the labels also under the names that they had in the source."""
+        attributes, table = self.fitted.data.attributes[ITEMS], self.table
+        names = attributes.names.items() if attributes else []
+        return table.with_columns(
+            pl.col(role).alias(name) for name, role in names if role in table and name not in table
+        )
+
+    @cached_property
+    def _dates(self) -> tuple[str, ...]:
+        attributes = self.fitted.data.attributes[ITEMS]
+        return attributes.dates if attributes else ()
 
     def meeting(self, where: Any) -> Array:
         """A mask over the items, for an expression, a dict, or a list of those that all hold."""
@@ -98,18 +117,20 @@ class ItemColumns:
             if isinstance(wanted, Range) or (isinstance(wanted, tuple) and None in wanted):
                 raise ForetasteError(f"{quoted(name)} holds text, so it has no range.")
             return index.any_of(values)
-        if isinstance(wanted, Range):
-            return _within(name, index, wanted)
-        if len(values) == 2 and (isinstance(wanted, tuple) or None in values):
-            return _within(name, index, Range(*values))
-        numbers = [_number(name, value) for value in values if value is not None]
-        met = index == numbers[0] if len(numbers) == 1 else np.isin(index, numbers)
+        span = partial(_days if name in self._dates else _point, name)
+        is_pair = len(values) == 2 and (isinstance(wanted, tuple) or None in values)
+        if isinstance(wanted, Range) or is_pair:
+            return _within(name, index, span, Range(*values))
+        spans = np.array(sorted(span(v) for v in values if v is not None) or [(inf, -inf)])
+        # Each number is compared with the last span that starts at or before it.
+        ends = np.append(-inf, np.maximum.accumulate(spans[:, 1]))
+        met = index <= ends[np.searchsorted(spans[:, 0], index, "right")]
         return met | np.isnan(index) if None in values else met
 
     def _index(self, name: str) -> "Array | _Categories":
         if name not in self._indexes:
             self._check_names([name])
-            column = self.table[name]
+            column = self._named[name]
             if column.dtype == pl.Array:
                 raise ForetasteError(f"{quoted(name)} is an embedding, which no value can match.")
             is_number = column.dtype.is_float()
@@ -138,18 +159,19 @@ class ItemColumns:
 
     @cached_property
     def _typed(self) -> pl.DataFrame:
-        """Yes and no are learned from as 1 and 0, and an expression needs them as they were."""
+        """Flags and dates are learned from as numbers, and expressions need them as they were."""
         numbers = self.table.select(pl.selectors.float())
-        flags = [c.name for c in numbers if set(c.drop_nulls().unique().head(3)) == {0, 1}]
-        return self.table.with_columns(pl.col(flags).cast(pl.Boolean))
+        flags = [c.name for c in numbers if set(c.drop_nulls().unique().head(3)) <= {0, 1}]
+        dates = [_as_dates(name) for name in self._dates]
+        return self._named.with_columns(pl.col(flags).cast(pl.Boolean)).with_columns(dates)
 
     def _check_names(self, names: list[str]) -> None:
         for name in names:
-            if name not in self.table.columns:
+            if name not in self._named.columns:
                 has_table = self.fitted.data.attributes[ITEMS] is not None
                 raise ForetasteError(
                     f"The model's item table has no column {quoted(name)}. "
-                    f"It has {listed(self.table.columns)}."
+                    f"It has {listed(self._named.columns)}."
                     if has_table
                     else f"The model has no item table to find {quoted(name)} in. "
                     "Give it one, in fit or in update."
@@ -195,14 +217,40 @@ class _Categories:
         return {text.casefold(): span for text, span in self._spans.items()}
 
 
-def _within(name: str, values: Array, wanted: Range) -> Array:
-    low = -inf if wanted.low is None else _number(name, wanted.low)
-    high = inf if wanted.high is None else _number(name, wanted.high)
-    if low > high:
-        raise ForetasteError(f"The range of {quoted(name)} runs from {low:g} down to {high:g}.")
+def _within(
+    name: str, values: Array, span: Callable[[Any], tuple[float, float]], wanted: Range
+) -> Array:
+    low = (-inf, -inf) if wanted.low is None else span(wanted.low)
+    high = (inf, inf) if wanted.high is None else span(wanted.high)
+    if low[0] > high[1]:
+        raise ForetasteError(
+            f"The range of {quoted(name)} runs from {wanted.low} down to {wanted.high}."
+        )
     if wanted.is_strict:
-        return (low < values) & (values < high)
-    return (low <= values) & (values <= high)
+        return (low[1] < values) & (values < high[0])
+    return (low[0] <= values) & (values <= high[1])
+
+
+def _point(name: str, value: Any) -> tuple[float, float]:
+    return (_number(name, value),) * 2
+
+
+def _days(name: str, value: Any) -> tuple[float, float]:
+    """The first and last moment of a year or of a day, as years with a fraction."""
+    if not isinstance(value, date):
+        with suppress(ForetasteError):
+            year = _number(name, value)
+            return year, year + (1 - _HALF_SECOND) * year.is_integer()
+    first = int(to_seconds(value)[0])
+    last = first + (0 if first % 86_400 or isinstance(value, datetime) else 86_399)
+    low, high = as_years(pl.Series([first, last]))
+    return low - _HALF_SECOND, high + _HALF_SECOND
+
+
+def _as_dates(name: str) -> pl.Expr:
+    first = pl.date((year := pl.col(name).floor()).cast(pl.Int32), 1, 1)
+    days = (pl.col(name) - year + _HALF_SECOND) * (365 + first.dt.is_leap_year().cast(pl.Int32))
+    return (first + pl.duration(days=days.floor().cast(pl.Int32))).alias(name)
 
 
 def _number(name: str, value: Any) -> float:

@@ -38,8 +38,8 @@ def filters(fitted: Fitted) -> list[dict[str, Any]]:
 
 
 def _kinds(fitted: Fitted) -> dict[str, str]:
-    """The attributes' kinds. A column that is none of them, a year from the titles, is a number."""
-    attributes = fitted.data.attributes[ITEMS]
-    kinds, names = attributes.kinds if attributes else {}, item_columns(fitted).table.columns
-    derived = {name: "number" for name in names if name not in ("item", "label", *kinds)}
-    return {name: kind for name, kind in (kinds | derived).items() if name in names}
+    """Beside the attributes, there may be a year from the titles, and text that was left out."""
+    attributes, schema = fitted.data.attributes[ITEMS], item_columns(fitted).table.schema
+    kinds = attributes.kinds if attributes else {}
+    others = [name for name in schema if name not in ("item", "label", *kinds)]
+    return kinds | {name: "number" if schema[name].is_float() else "text" for name in others}

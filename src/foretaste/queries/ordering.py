@@ -71,7 +71,7 @@ class Ordering(NamedTuple):
         self, fitted: Fitted, raters: Raters, eligible: Array, excluded: CSR, n: int
     ) -> Lists:
         """Of two items with one score, that with more ratings comes first."""
-        (_, scorer, users), order = raters, fitted.most_rated_first
+        (_, scorer, users), order = raters, fitted.tie_order
         if self.scales is None and (scorer.likelihood is None or scorer.likelihood.is_identity):
             return scorer.top(users, eligible, excluded, n, order)
         likelihood = scorer.likelihood or fitted.predictor.stand_in
@@ -121,8 +121,8 @@ class Ordering(NamedTuple):
 
 def places(fitted: Fitted, persons: Array, items: Array, scores: Array) -> tuple[Array, Array]:
     """The order of pairs by person, score and evidence, and each one's place from 0, in it."""
-    evidence = np.where(items == UNKNOWN, -1, fitted.data.counts.ratings[ITEMS][items])
-    order = np.lexsort((-evidence, -scores, persons))
+    evidence = np.where(items == UNKNOWN, -1, fitted.evidence[items])
+    order = np.lexsort((items, -evidence, -scores, persons))
     firsts = np.searchsorted(persons[order], persons[order])
     return order, np.arange(len(order)) - firsts
 

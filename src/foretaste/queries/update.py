@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foretaste.data.attributes import Attributes
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.interactions import Interactions
 from foretaste.data.merging import with_more_events, with_newer_ratings
 from foretaste.data.ratings import Ratings
-from foretaste.data.training import ITEMS, USERS, TrainingData, inverse
+from foretaste.data.training import ITEMS, SIDE_NAMES, USERS, Described, TrainingData, inverse
 from foretaste.errors import ForetasteError
 from foretaste.fitted.predictor import Predictor
 from foretaste.fitted.scorer import Revision
@@ -24,14 +25,27 @@ from foretaste.queries.predict import is_one
 MOST_UNRANKED = 0.01
 
 
-def updated(fitted: Fitted, new: TrainingData) -> Fitted:
+def updated(fitted: Fitted, new: TrainingData | None, tables: Described) -> Fitted:
+    """`tables` add to the attributes, and bring rows if the model or its ranker can use them."""
     old = fitted.held("Updating")
     if not len(old.ratings) + len(old.events):
         raise ForetasteError(
             "This model was made from vectors, and lacks the ratings behind them that an update "
             "builds on. Use for_user, or fit a model."
         )
+    if new is None:
+        if not any(tables):
+            return fitted
+        new = TrainingData.blank(old.ids)
     _check_scale(new.ratings, old.scale)
+    attributes = _merged(old.attributes, tables)
+    learners = fitted.ranker, fitted.rating_model and fitted.rating_model.model
+    if any(tables) and any(learner and learner.uses_attributes for learner in learners):
+        users_ids, items_ids = (
+            given.ids if given and whole and whole.table.width else None
+            for given, whole in zip(tables, attributes, strict=True)
+        )
+        new = new.joined((users_ids, items_ids))[0]
     before, old_rows, new_rows = old.joined(new.ids)
     added = new.renumbered(before.ids, new_rows)
     after = replace(
@@ -39,6 +53,7 @@ def updated(fitted: Fitted, new: TrainingData) -> Fitted:
         ratings=with_newer_ratings(before.ratings, added.ratings),
         events=with_more_events(before.events, added.events),
         scale=old.scale or new.scale,
+        attributes=attributes,
     )
     users, items = (np.flatnonzero(counts) for counts in added.counts.interactions)
     sources = (
@@ -49,6 +64,11 @@ def updated(fitted: Fitted, new: TrainingData) -> Fitted:
     is_small = unranked <= MOST_UNRANKED * (len(after.ratings) + len(after.events))
     revision = Revision(sources, (users, items), before, after)
     return _revised(fitted, revision, unranked if is_small else None)
+
+
+def _merged(old: Described, new: Described) -> Described:
+    users, items = (a.merged(b) if a and b else a or b for a, b in zip(old, new, strict=True))
+    return users, items
 
 
 def outdated(fitted: Fitted, ratings: Ratings) -> int:
@@ -64,7 +84,7 @@ def outdated(fitted: Fitted, ratings: Ratings) -> int:
     return int((held.times[places[found]] > ratings.times[known][found]).sum())
 
 
-def forgotten(fitted: Fitted, users: Any, items: Any) -> Fitted:
+def forgotten(fitted: Fitted, users: Any, items: Any, pairs: pl.DataFrame | None) -> Fitted:
     """The ids that remain are those that a fit without the forgotten ones would have.
 
     An id that loses every entry stays, as an unrated one, only if it has attributes or a label.
@@ -72,6 +92,8 @@ def forgotten(fitted: Fitted, users: Any, items: Any) -> Fitted:
     named = [[] if ids is None else [ids] if is_one(ids) else list(ids) for ids in (users, items)]
     gone = [_marked(fitted, side, ids) for side, ids in enumerate(named)]
     old = fitted.data
+    if pairs is not None and len(pairs):
+        fitted, old = _without_pairs(fitted, pairs)
     user_table, item_table = (
         _without_ids(table, ids) for table, ids in zip(old.attributes, named, strict=True)
     )
@@ -81,6 +103,33 @@ def forgotten(fitted: Fitted, users: Any, items: Any) -> Fitted:
     )
     rest = replace(old, ratings=ratings, events=events, attributes=(user_table, item_table))
     return _without(fitted, rest, gone)
+
+
+def _without_pairs(fitted: Fitted, pairs: pl.DataFrame) -> tuple[Fitted, TrainingData]:
+    """The model with the pairs' rows solved again, as by an update, and the data that is left."""
+    old = fitted.held("Forgetting a rating or an event")
+    users, items = (ids.rows(pairs[name]) for ids, name in zip(old.ids, SIDE_NAMES, strict=True))
+    known, is_held, rest = np.minimum(users, items) != UNKNOWN, np.zeros(len(pairs), np.bool_), []
+    for entries in old.ratings, old.events:
+        rows = users[known].view(np.uint32), items[known].view(np.uint32)
+        places, found = locate(entries.indptr, entries.indices, *rows)
+        is_held[known] |= found
+        kept = np.ones(len(entries), np.bool_)
+        kept[places[found]] = False
+        rest.append(entries.where(kept))
+    if not is_held.all():
+        user, item = pairs.row(int(is_held.argmin()))[:2]
+        raise ForetasteError(
+            f"The model has no rating or event of item {item!r} by user {user!r}, so nothing was "
+            f"forgotten.{fitted.title_hint(ITEMS, item)}"
+        )
+    after = replace(old, ratings=rest[0], events=rest[1])
+    if (model := fitted.rating_model) is not None and len(after.ratings):
+        same = np.arange(old.shape[USERS]), np.arange(old.shape[ITEMS])
+        touched = np.unique(users).astype(np.int64), np.unique(items).astype(np.int64)
+        if (scorer := model.scorer.revised(Revision(same, touched, old, after))) is not None:
+            fitted = replace(fitted, rating_model=replace(model, scorer=scorer))
+    return fitted, after
 
 
 def _without(fitted: Fitted, rest: TrainingData, gone: list[Array]) -> Fitted:

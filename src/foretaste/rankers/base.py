@@ -44,4 +44,4 @@ class Ranker(Recommender):
             "Use recommend, or fit a rating model such as BayesianFactors."
         )
 
-    predict_frame = probability = distribution = explain = predict
+    predict_frame = probability = distribution = explain = item_scores = user_scores = predict

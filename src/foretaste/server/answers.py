@@ -13,10 +13,12 @@ from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Audience
 from foretaste.io.columns.times import to_seconds
 from foretaste.kernels.jit import Array
+from foretaste.models.base import Model
 from foretaste.queries.conditions import Range
 from foretaste.queries.describe import attributes_of, filters
 from foretaste.queries.explain import explanation
 from foretaste.queries.ordering import Ordering
+from foretaste.queries.panel import Panel
 from foretaste.queries.predict import distribution_columns, pair_columns
 from foretaste.queries.rank import ranked
 from foretaste.queries.recommend import ListRequest, audience_of, recommendations
@@ -92,6 +94,28 @@ def similar(model: Current, question: questions.Similar) -> Reply:
         audience, unknown = _audience(model, question, "Leaving out a user's own")
     eligible = open_to(fitted, audience, question.allow, question.deny, _where(question))
     return {"similar": _rows(similar_items(fitted, question.item, question.n, eligible)), **unknown}
+
+
+def item_scores(model: Current, question: questions.ItemScores) -> Reply:
+    """List the items by the mean rating that all users would give them, the best first."""
+    return _page(_panel(model).item_scores(question.level), question)
+
+
+def user_scores(model: Current, question: questions.UserScores) -> Reply:
+    """List the users by their leniency, the most lenient first, with how erratic each is."""
+    return _page(_panel(model).user_scores(), question)
+
+
+def _panel(model: Recommender) -> Panel:
+    if not isinstance(model, Model):
+        raise ForetasteError("A ranker predicts no ratings, so it has no scores to give.")
+    return model.panel
+
+
+def _page(table: Mapping[str, Any], question: questions.UserScores) -> Reply:
+    count = len(table["ratings"])
+    rows = np.arange(question.offset, min(question.offset + question.n, count))
+    return {"scores": _rows({name: c.take(rows) for name, c in table.items()}), "count": count}
 
 
 def search(model: Current, question: questions.Search) -> Reply:

@@ -24,6 +24,8 @@ ANSWERS: dict[Callable[..., answers.Reply], type] = {
     answers.rank: replies.Ranking,
     answers.explain: replies.Explanation,
     answers.similar: replies.SimilarItems,
+    answers.item_scores: replies.ItemScores,
+    answers.user_scores: replies.UserScores,
     answers.search: replies.FoundItems,
     answers.item: replies.DescribedItem,
     answers.ratings: replies.RatedItems,

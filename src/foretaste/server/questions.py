@@ -184,3 +184,16 @@ class Rated(Question):
     text: str = Field(
         default="", max_length=LONGEST_SEARCH, description="Only items that search finds."
     )
+
+
+class UserScores(Question):
+    model_config = _example(n=10)
+
+    n: Count = 100
+    offset: Offset = 0
+
+
+class ItemScores(UserScores):
+    level: float = Field(
+        default=0.9, gt=0, lt=1, description="The chance that low to high is right."
+    )

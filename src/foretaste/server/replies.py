@@ -98,6 +98,35 @@ class SimilarItems(TypedDict):
     unknown_items: NotRequired[list[str]]
 
 
+class ItemScore(Item):
+    """`score` is the mean rating that all users would give, and `low` and `high` bound that."""
+
+    ratings: int
+    mean: float
+    score: float
+    low: float
+    high: float
+
+
+class UserScore(TypedDict):
+    user: str
+    ratings: int
+    mean: float
+    leniency: float
+    noise: float
+    label: NotRequired[str | None]
+
+
+class ItemScores(TypedDict):
+    scores: list[ItemScore]
+    count: int
+
+
+class UserScores(TypedDict):
+    scores: list[UserScore]
+    count: int
+
+
 class FoundItems(TypedDict):
     """`count` is that of all the matches."""
 

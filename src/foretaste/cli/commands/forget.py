@@ -7,6 +7,7 @@ from typer import Option
 from foretaste.cli.options import naming
 from foretaste.cli.options.models import ModelFile, NewModelFile, load_model, save_model
 from foretaste.cli.options.paths import check_output
+from foretaste.cli.options.reading import PairReading
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
 from foretaste.files import locked
@@ -22,23 +23,33 @@ def forget(
         list[str] | None,
         Option("--item", metavar="ID", help="An item to remove, by its id or its whole title."),
     ] = None,
+    pairs: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A table of users and items: single ratings or events."),
+    ] = None,
     output: NewModelFile,
+    reading: PairReading,
 ) -> None:
-    """Remove users or items, and their ratings, from a model.
+    """Remove users or items with their ratings, or single ratings, from a model.
 
     What other users and items learned from those ratings stays until the next fit.
 
     \b
     foretaste forget films.ft --user ana -o films.ft
     """
-    if not users and not items:
-        raise ForetasteError("Say what to forget, with --user ID or --item ID.")
-    check_output(output)
+    from foretaste.queries.search import find_items
+
+    if not (users or items or pairs):
+        raise ForetasteError("Say what to forget, with --user ID, --item ID or --pairs FILE.")
+    check_output(output, [pairs])
     with locked(output):
         old = load_model(model_file)
         # Run twice, a part of a title would go on to remove some other item.
         ids = [naming.known_item_named(old, item, partial=False) for item in items or []]
-        new = old.forget(users=users, items=ids)
+        table = None if pairs is None else reading.pairs(pairs)
+        if table is not None:
+            table = table.with_columns(find_items(old, table["item"]))
+        new = old.forget(users=users, items=ids, pairs=table)
         gone = [
             len({*map(str, was)} - {*map(str, now)})
             for was, now in ((old.users_, new.users_), (old.items_, new.items_))

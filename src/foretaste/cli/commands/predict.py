@@ -93,7 +93,7 @@ def predict(
             one_pair(model, user, naming.item_named(model, item)), time, reading.time_format
         )
     else:
-        asked = _at(_known_pairs(model, reading.pairs(pairs), pairs), time, reading.time_format)
+        asked = _at(known_pairs(model, reading.pairs(pairs), pairs), time, reading.time_format)
     table = asker.predict_frame(asked, **settings)
     if level is not None and "low" not in table.columns:
         terminal.warn(f"--level changes nothing, since {model.name} has no intervals. bayes has.")
@@ -145,7 +145,7 @@ def _checked(tables: "Iterator[pl.DataFrame]") -> "Iterator[pl.DataFrame]":
     _warn(counts)
 
 
-def _known_pairs(model: "Model", pairs: "pl.DataFrame", source: str) -> "pl.DataFrame":
+def known_pairs(model: "Model", pairs: "pl.DataFrame", source: str) -> "pl.DataFrame":
     """Pairs of which the model knows nothing come from the wrong file or the wrong columns."""
     from foretaste.data.ids import UNKNOWN
     from foretaste.queries.search import find_items

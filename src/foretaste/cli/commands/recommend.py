@@ -1,11 +1,14 @@
 """`foretaste recommend`."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from foretaste.cli.options import naming
 from foretaste.cli.options.cluster import Cluster, on_cluster
+from foretaste.cli.options.lists import Filters, Order
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.options.reading import Reading
 from foretaste.cli.output import terminal
@@ -34,20 +37,18 @@ def recommend(
         ),
     ] = None,
     n: Annotated[int, Option("-n", metavar="N", help="How many items for each user.")] = 10,
-    by: Annotated[
-        Literal["relevance", "rating"],
-        Option(
-            metavar="ORDER",
-            help="relevance: likely to be picked and rated highly. rating: the prediction alone.",
-        ),
-    ] = "relevance",
-    allow: Annotated[
-        str | None, Option(metavar="FILE", help="Only these items: an id or a title on each line.")
-    ] = None,
-    deny: Annotated[str | None, Option(metavar="FILE", help="Never these items.")] = None,
+    order: Order,
+    diversity: Annotated[
+        float, Option(metavar="X", help="From 0 to 1: favour items unlike those above them.")
+    ] = 0,
+    filters: Filters,
     min_ratings: Annotated[
-        int, Option(metavar="N", help="Leave out items with fewer ratings.")
+        int, Option(metavar="N", help="Leave out items with fewer ratings. 0 lets new items in.")
     ] = 1,
+    seen: Annotated[bool, Option("--seen", help="Allow items that the user has had.")] = False,
+    reasons: Annotated[
+        int, Option(metavar="K", help="Name up to K of the user's own items behind each.")
+    ] = 0,
     cluster: Cluster = None,
     ratings: Annotated[
         list[str] | None,
@@ -60,6 +61,7 @@ def recommend(
 
     \b
     foretaste recommend films.ft ana
+    foretaste recommend films.ft ana --where genres=Horror --reasons 2
     foretaste recommend films.ft --rated Alien=5 'Toy Story=2'
     foretaste recommend shop.ft --had kettle --had mug
     foretaste recommend films.ft --all -o lists.parquet
@@ -76,26 +78,27 @@ def recommend(
         )
     if (cluster is not None and not everyone) or (ratings and cluster is None):
         raise ForetasteError("--cluster goes with --all, and --ratings with --cluster.")
-    output.check(model_file, allow, deny, *ratings or [])
+    output.check(model_file, filters.allow, filters.deny, *ratings or [])
     model = load_model(model_file)
     settings: dict[str, Any] = {
         "n": n,
-        "by": by,
-        "allow": naming.items_listed(model, allow, reading.encoding),
-        "deny": naming.items_listed(model, deny, reading.encoding),
         "min_ratings": min_ratings,
+        "diversity": diversity,
+        "seen": seen,
+        "reasons": reasons,
+        **asdict(order),
+        **filters.settings(model, reading.encoding),
     }
+    worded = partial(_with_titles, model) if reasons and output.is_readable else lambda table: table
     if cluster is not None:
         with on_cluster(cluster) as remote:
-            output.show(
-                remote.recommend_all(
-                    model, ratings=ratings or None, **settings, **reading.settings()
-                ),
-                STARS,
+            lists = remote.recommend_all(
+                model, ratings=ratings or None, **settings, **reading.settings()
             )
+            output.show(map(worded, lists), STARS)
         return
     if everyone:
-        output.show(model.recommend_in_blocks(**settings), STARS)
+        output.show(map(worded, model.recommend_in_blocks(**settings)), STARS)
         return
     if rated or had:
         table = naming.newcomer(model, rated, had or []).recommend(**settings)
@@ -104,6 +107,7 @@ def recommend(
         _warn_of_unknown(model, users)
     if not len(table):
         terminal.warn("No unrated item is left to recommend.")
+    table = worded(table)
     output.show(trimmed(table) if output.is_readable and len(users) < 2 else table, STARS)
 
 
@@ -111,6 +115,19 @@ def trimmed(table: "pl.DataFrame") -> "pl.DataFrame":
     """One person's list without the columns that say nothing, to leave room for titles."""
     is_plain = "basis" in table and (table["basis"] == "model").all()
     return table.drop("user", *["basis"] * is_plain)
+
+
+def _with_titles(model: "Model", table: "pl.DataFrame") -> "pl.DataFrame":
+    """The reasons as one text, by title where there is one."""
+    import polars as pl
+
+    from foretaste.data.training import ITEMS
+
+    labels, texts = model.fitted.labels[ITEMS], []
+    for ids in table["because"].to_list():
+        titles = labels.picks(ids).tolist() if labels else ids
+        texts.append("; ".join(str(title or id) for title, id in zip(titles, ids, strict=True)))
+    return table.with_columns(because=pl.Series(texts, dtype=pl.String))
 
 
 def _warn_of_unknown(model: "Model", users: list[str]) -> None:

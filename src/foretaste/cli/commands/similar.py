@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from foretaste.cli.options import naming
+from foretaste.cli.options.lists import Filters
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
@@ -13,27 +14,43 @@ from foretaste.errors import ForetasteError
 
 def similar(
     model_file: ModelFile,
-    item: Annotated[str | None, Argument(metavar="ITEM", help="An item's id or title.")] = None,
+    items: Annotated[
+        list[str] | None,
+        Argument(metavar="ITEM...", help="Ids or titles. With several, like all of them."),
+    ] = None,
     *,
+    every: Annotated[
+        bool, Option("--all", help="In place of an ITEM: a list for every item.")
+    ] = False,
     user: Annotated[
-        str | None, Option(metavar="ID", help="In place of an ITEM: list users like this one.")
+        str | None,
+        Option(
+            metavar="ID",
+            help="Leave out what this user has had. With no ITEM, list users like this one.",
+        ),
     ] = None,
     n: Annotated[int, Option("-n", metavar="N", help="How many to list.")] = 10,
+    filters: Filters,
     output: Output,
 ) -> None:
     """List the items most like an item.
 
     \b
     foretaste similar films.ft Alien
+    foretaste similar films.ft Alien 'Toy Story' --user ana --where 'year>=1990'
+    foretaste similar films.ft --all -o related.parquet
     """
-    if (item is None) == (user is None):
-        raise ForetasteError("Give either an ITEM, or --user ID.")
-    output.check(model_file)
+    if (items and every) or not (items or every or user is not None):
+        raise ForetasteError("Give either an ITEM, or --all, or --user ID.")
+    if not (items or every) and (filters.where or filters.allow or filters.deny):
+        raise ForetasteError("--where, --allow and --deny are for items. Give an ITEM, or --all.")
+    output.check(model_file, filters.allow, filters.deny)
     model = load_model(model_file)
-    if item is None:
-        table = model.similar_users(user, n)
+    if items or every:
+        seeds = [naming.known_item_named(model, item) for item in items] if items else None
+        table = model.similar_items(seeds, n, user=user, **filters.settings(model))
     else:
-        table = model.similar_items(naming.known_item_named(model, item), n)
+        table = model.similar_users(user, n)
     if not len(table):
         terminal.warn("The ratings link it to no other.")
     output.show(table)

@@ -68,22 +68,28 @@ def title(model: "Model", item: Any) -> str:
     return f"item {item}" if label is None else label if label == item else f"{label} [id {item}]"
 
 
-def items_listed(model: "Model", path: str | None, encoding: str | None) -> "pl.Series | None":
-    """The ids in a file of ids or titles. Says how many of them the model knows."""
+def items_listed(
+    model: "Model", path: str | None, encoding: str | None
+) -> "pl.Series | pl.DataFrame | None":
+    """The ids in a file of ids or titles, with their users if it names any.
+
+    Says how many of them the model knows.
+    """
     import polars as pl
 
     from foretaste.data.ids import UNKNOWN
     from foretaste.data.training import ITEMS
-    from foretaste.io.reading import read_ids
+    from foretaste.io.reading import read_listed
     from foretaste.io.table import NoRowsError
     from foretaste.queries.search import find_items
 
     if path is None:
         return None
     try:
-        items = find_items(model, read_ids(path, encoding=encoding))
+        table = read_listed(path, encoding=encoding)
     except NoRowsError:
-        items = pl.Series(dtype=pl.String)
+        table = pl.DataFrame(schema={"item": pl.String})
+    items = find_items(model, table["item"])
     unknown = items.filter(model.fitted.ids[ITEMS].rows(items) == UNKNOWN)
     if len(unknown) == len(items) > 0:
         raise ForetasteError(
@@ -92,7 +98,7 @@ def items_listed(model: "Model", path: str | None, encoding: str | None) -> "pl.
         )
     aside = f", {len(unknown):,} of them unknown, such as {unknown[0]!r}" if len(unknown) else ""
     terminal.notice(f"Read {path}: {terminal.counted(len(items), 'item')}{aside}.")
-    return items
+    return table.with_columns(item=items) if "user" in table else items
 
 
 def split_rated(words: list[str] | None, rated: list[str] | None) -> tuple[list[str], list[str]]:

@@ -29,6 +29,10 @@ _DATE_NAMES = re.compile(r"(?i)(\b|_)(date|released|published|born|birthday)(\b|
 _CODE_NAMES = re.compile(r"(?i:zip|postal|postcode|isbn|(\b|_)(id|code)$)|[a-z](Id|ID|Code)$")
 
 
+class Years(pl.Series):
+    """Numbers that were dates."""
+
+
 def text_of(column: Column) -> pl.Series:
     text = as_text(column.load())
     return (text if column.is_typed else cleaned(text)).replace("", None)
@@ -57,7 +61,7 @@ def attribute_of(column: Column, kind: str | None, options: ReadOptions) -> pl.S
     if dtype.is_nested():
         return None
     if dtype in (pl.Date, pl.Datetime):
-        return _years(seconds_or_null(column, cells, None))
+        return as_years(seconds_or_null(column, cells, None))
     text = text_of(column)
     if dtype in (pl.Categorical, pl.Enum) and kind is None:
         return text
@@ -79,10 +83,10 @@ def attribute_of(column: Column, kind: str | None, options: ReadOptions) -> pl.S
             refuse_number(column, cells, bad[0], quoted(column.name) + " value", *advice)
         check_points(column, written)
         if _DATE_NAMES.search(column.name) and values.drop_nans().is_between(10_000, 80_000).all():
-            return _years(((values.fill_nan(None) - SPREADSHEET_EPOCH) * 86_400).cast(pl.Int64))
+            return as_years(((values.fill_nan(None) - SPREADSHEET_EPOCH) * 86_400).cast(pl.Int64))
         return values.fill_nan(None)
     if sum(map(is_date, sample := present.head(50))) > 0.8 * len(sample):
-        return _years(
+        return as_years(
             seconds_or_null(replace(column, load=lambda: text), text, options.time_format)
         )
     text = _unmarked(text, spellings)
@@ -169,11 +173,12 @@ def _are_tags(lists: pl.Series) -> bool:
     return len(parts) >= 2 * min(lists.count(), 2500) and not is_long_text(parts)
 
 
-def _years(seconds: pl.Series) -> pl.Series:
+def as_years(seconds: pl.Series) -> pl.Series:
     """Each date as its year, and the share of that year that has passed."""
     moments = (1000 * seconds).cast(pl.Datetime("ms"))
     since = (seconds - moments.dt.truncate("1y").dt.epoch("s")) / 86_400
-    return moments.dt.year() + since / (365 + moments.dt.is_leap_year().cast(pl.Int32))
+    days = 365 + moments.dt.is_leap_year().cast(pl.Int32)
+    return Years(moments.dt.year() + since / days)
 
 
 def _lists(text: pl.Series) -> pl.Series:

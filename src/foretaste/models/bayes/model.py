@@ -9,6 +9,7 @@ from foretaste.data.features import FeatureEncoder
 from foretaste.data.interactions import Interactions
 from foretaste.data.training import ITEMS, USERS, TrainingData
 from foretaste.fitted.archive import Archive
+from foretaste.fitted.predictor import Predictor
 from foretaste.kernels.jit import Array
 from foretaste.kernels.simd import padded
 from foretaste.kernels.threads import single_threaded_blas
@@ -21,7 +22,9 @@ from foretaste.models.bayes.levels import Marginal
 from foretaste.models.bayes.posterior import Posterior, restore_posterior
 from foretaste.models.bayes.side_features import SideFeatures, encoded
 from foretaste.models.bayes.summary import summarise
+from foretaste.models.bayes.uncertainty import uncertainty_of
 from foretaste.progress import track
+from foretaste.queries.panel import Uncertainty
 
 MOST_FACTORS = 255
 BLOCK = 5  # sweeps over which rows are averaged; on cuts of four training sets, 10 was no better
@@ -104,6 +107,10 @@ class BayesianFactors(Model):
                     if settle and sweep >= FEWEST_SWEEPS and average.sampling_error() < enough:
                         break
         return average, losses
+
+    def uncertainty(self, predictor: Predictor) -> Uncertainty:
+        assert isinstance(predictor.scorer, Posterior)
+        return uncertainty_of(predictor.scorer, predictor.data)
 
     def restore(self, archive: Archive, data: TrainingData) -> Posterior:
         return restore_posterior(archive, data)
