@@ -44,6 +44,7 @@ def _bayes_from_format_1(scorer: Archive) -> None:
         prior.put(coefficients=np.insert(coefficients, [2, 2], 0, axis=0))
         prior.section("implicit").put(
             vectors=vectors,
+            half_count=0.0,
             popularity=np.zeros(len(vectors)),
             log_counts=old.get("log_counts"),
             centre=np.insert(centre, [0, 0], 0),
