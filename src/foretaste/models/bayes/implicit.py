@@ -80,7 +80,8 @@ class ImplicitFeatures:
         out[:, 2] = SQUARE_SCALE * out[:, 1] ** 2
         out[:, 3] = row_sums(rows, self.popularity) / counts
         wanted = LENGTH * counts / (counts + self.half_count)
-        np.multiply(directions, (wanted / lengths.clip(1e-12)).astype(f32)[:, None], out=out[:, COUNT_FEATURES:])
+        scales = (wanted / np.maximum(lengths, 1e-12)).astype(f32)
+        np.multiply(directions, scales[:, None], out=out[:, COUNT_FEATURES:])
         out[:, 2:] -= self.centre
         return out
 

@@ -20,8 +20,9 @@ from foretaste.models.bayes.cold_start import EXTRA_FACTORS
 from foretaste.models.bayes.gaussian import Gaussian
 from foretaste.models.bayes.implicit import ImplicitFeatures
 from foretaste.models.bayes.link import Kept, Link, PosteriorVariance, RatedRows
-from foretaste.models.bayes.prior import ModeFinder, RowPrior
+from foretaste.models.bayes.prior import RowPrior
 from foretaste.models.bayes.probit import OrderedProbit
+from foretaste.models.bayes.solving import Editor
 from foretaste.models.bayes.time_effects import TimeEffects
 
 SIDES = "users", "items"
@@ -75,9 +76,8 @@ class Posterior(FactorScorer):
         )
         owners = np.flatnonzero(history.counts).astype(np.int32)
         had = history if len(owners) == history.n_users else history.take(owners)
-        new._move_to_modes(
-            RatedRows(USERS, owners, had.rated()), had, Kept.nothing(len(owners), self.factors)
-        )
+        kept = Kept.nothing(len(owners), self.factors)
+        new._editor().solve(RatedRows(USERS, owners, had.rated()), had, kept)
         return new
 
     def revised(self, revision: Revision) -> Self:
@@ -103,15 +103,10 @@ class Posterior(FactorScorer):
             is_reset = revision.sources[side] < 0
             if after.attributes[side] is not revision.before.attributes[side]:
                 is_reset = is_reset | (after.counts.ratings[side] == 0)
-            new.reset(side, np.flatnonzero(is_reset).astype(np.int32), after)
+            new._editor().reset(side, is_reset, after)
         if len(revision.touched[USERS]):
-            new._solve_touched(revision)
+            new._editor().solve_touched(revision)
         return new
-
-    def reset(self, side: int, rows: Array, data: TrainingData) -> None:
-        """Put these rows of a scorer that nobody has yet at their prior means."""
-        if len(rows):
-            self._set(side, rows, self.priors[side].means(_of(data.interactions, side, rows), rows))
 
     def store(self, archive: Archive) -> None:
         stored = self if archive.with_ratings else self._without_traces()
@@ -127,56 +122,8 @@ class Posterior(FactorScorer):
     def _newcomers_prior(self) -> RowPrior:
         return replace(self.priors[USERS], side_effects=None)
 
-    def _solve_touched(self, revision: Revision) -> None:
-        """A row moves by as much as its solve does, so it keeps what the sampler knew beyond that.
-
-        A row whose ratings at least double is solved afresh, cuts and all.
-        """
-        problems = []
-        for side, touched in enumerate(revision.touched):
-            before, after = (
-                d.counts.ratings[side][touched] for d in (revision.before, revision.after)
-            )
-            kept, owners, own = (
-                Kept.nothing(len(touched), self.factors),
-                touched.astype(np.int32),
-                self.sides[side],
-            )
-            kept.is_fresh[:] = after >= 2 * before
-            if len(old := owners[~kept.is_fresh]):
-                found, variance = (
-                    self._modes(*_problem(revision.before, side, old)),
-                    self.link.variances[side],
-                )
-                stored = np.column_stack([own.vectors[old], own.embeddings.bias[old]])
-                kept.offsets[~kept.is_fresh] = stored - found.rows
-                kept.ratios[~kept.is_fresh] = variance.values[old] / variance.after(
-                    found.evidence
-                ).clip(1e-30)
-            problems.append((*_problem(revision.after, side, owners), kept))
-        for side in USERS, ITEMS, USERS:
-            self._move_to_modes(*problems[side])
-
-    def _move_to_modes(self, rows: RatedRows, had: Interactions, kept: Kept) -> None:
-        found = self._modes(rows, had)
-        # On cuts of five training sets, a second round of this gained nothing.
-        if self.link.fit_cuts(rows, found.seen, found.scores, kept.is_fresh):
-            found.solve(self.link.observed(rows))
-        self.link.note(rows, found.scores, found.evidence, kept)
-        self._set(rows.side, rows.owners, kept.offsets + found.rows)
-
-    def _modes(self, rows: RatedRows, had: Interactions) -> ModeFinder:
-        prior, other = self.priors[rows.side], self.sides[1 - rows.side].embeddings
-        finder = ModeFinder(prior.means(had, rows.owners), prior.root, rows.ratings, other)
-        finder.solve(self.link.observed(rows))
-        return finder
-
-    def _set(self, side: int, owners: Array, rows: Array) -> None:
-        embeddings = self.sides[side].embeddings
-        embeddings.factors[owners, : self.factors], embeddings.bias[owners] = (
-            rows[:, :-1],
-            rows[:, -1],
-        )
+    def _editor(self) -> Editor:
+        return Editor(self.sides, self.link, self.priors)
 
     def _rebuilt_priors(self, had: Interactions) -> tuple[RowPrior, RowPrior]:
         """The SVD of who had what would give a forgotten user's items back."""
@@ -223,14 +170,3 @@ def restore_posterior(archive: Archive, data: TrainingData) -> Posterior:
     return Posterior(
         plain.mean, plain.spread, plain.sides, link, (users, items), counts, time_effects
     )
-
-
-def _of(entries: Interactions, side: int, rows: Array) -> Interactions:
-    return entries.take(rows) if side == USERS else entries.of_items(rows)
-
-
-def _problem(data: TrainingData, side: int, owners: Array) -> tuple[RatedRows, Interactions]:
-    """The rows' ratings, and all their partners."""
-    rated = _of(data.ratings, side, owners)
-    had = _of(data.interactions, side, owners) if len(data.events) else rated
-    return RatedRows(side, owners, rated), had

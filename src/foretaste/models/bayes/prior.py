@@ -1,4 +1,4 @@
-"""A fitted side's prior, and the solve of rows under it."""
+"""The prior of a fitted side's rows."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,12 +8,8 @@ import numpy as np
 from foretaste.data.interactions import Interactions
 from foretaste.data.training import TrainingData
 from foretaste.fitted.archive import Archive, require
-from foretaste.kernels.embeddings import Embeddings, Formula, row_spans, score_pairs
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.modes import Censored, find_modes
-from foretaste.kernels.products import cross, product
-from foretaste.kernels.simd import pad, padded
-from foretaste.kernels.threads import over_spans
+from foretaste.kernels.products import cross
 from foretaste.models.bayes.implicit import ImplicitFeatures
 from foretaste.models.bayes.side_features import SideEffects
 
@@ -84,33 +80,3 @@ class RowPrior:
             effects = SideEffects.restore(archive.section("attributes"), size, *described)
         coefficients = archive.array("coefficients", f32, implicit.size, size)
         return cls(implicit, coefficients, root, archive.array("unknown", f32, size), effects)
-
-
-class ModeFinder:
-    """Finds rows' modes, with their partners fixed. Whitened, the prior is a standard normal."""
-
-    def __init__(self, means: Array, root: Array, rated: Interactions, other: Embeddings) -> None:
-        self.means, self.root, self.rated = means, root, rated
-        pairs, size = (rated.users().view(np.int32), rated.indices.view(np.int32)), root.shape[1]
-        own = pad(means[:, :-1]), means[:, -1].copy()
-        self.scores = score_pairs(*pairs, Formula(*own, *other)).astype(f32)
-        self.evidence = np.zeros(len(means), f32)
-        if len(rated) > len(other.bias):
-            partners, self._places = other.factors, rated.indices
-        else:
-            partners, self._places = other.factors[rated.indices], np.arange(len(rated), dtype="u4")
-        turn = np.zeros((size, padded(len(root))), f32)
-        turn[:, : len(root)] = root.T
-        self._design = product(partners[:, : size - 1], turn[:-1])
-        self._design += turn[-1]
-        self._white = np.zeros((len(means), turn.shape[1]), f32)
-
-    def solve(self, seen: Censored) -> None:
-        """From where the last solve ended."""
-        self.seen, spans = seen, row_spans(self.rated.csr(), 60 + 3 * len(self.root))
-        problem = self.rated.indptr, self._places, self._design, seen
-        over_spans(find_modes, spans, *problem, self._white, self.scores, self.evidence)
-
-    @property
-    def rows(self) -> Array:
-        return self.means + self._white[:, : len(self.root)] @ self.root

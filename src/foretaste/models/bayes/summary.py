@@ -20,6 +20,7 @@ from foretaste.models.bayes.prior import RowPrior
 from foretaste.models.bayes.probit import OrderedProbit
 from foretaste.models.bayes.restating import restate
 from foretaste.models.bayes.side_features import SideEffects
+from foretaste.models.bayes.solving import Editor
 from foretaste.models.bayes.time_effects import TimeEffects
 
 RATINGS_AT_ONCE = 1_000_000
@@ -53,11 +54,10 @@ def summarise(
     if windows := average.chain.windows:
         time_effects = TimeEffects.of(windows, len(rows[USERS]), average.samples)
         time_effects = time_effects.take(sources[USERS][:-1])
-    rest = link, (priors[USERS], priors[ITEMS]), data.counts.interactions, time_effects
-    posterior = Posterior(factors.mean, factors.spread, sides, *rest)
+    editor = Editor(sides, link, (priors[USERS], priors[ITEMS]))
     for side in USERS, ITEMS:
-        posterior.reset(side, np.flatnonzero(~rated[side]).astype(np.int32), data)
-    return posterior
+        editor.reset(side, ~rated[side], data)
+    return Posterior(factors.mean, factors.spread, *editor, data.counts.interactions, time_effects)
 
 
 def _side(average: Average, rows: list[Array], side: int, sources: Array) -> Side:
