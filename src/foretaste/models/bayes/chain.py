@@ -56,11 +56,10 @@ class Chain:
             RowSampler(rows[s], weighted[s], features[s], side_features[s], factors + 1, streams[s])
             for s in (USERS, ITEMS)
         ]
-        self.sides[ITEMS].drawn[:, factors] = self.sides[ITEMS].coefficients[0, factors] = (
-            marginal.mean
-        )
+        users, items = self.sides
+        items.drawn[:, factors] = items.coefficients[0, factors] = marginal.mean
         start = self.random.standard_normal((by_user.n_rows, factors), f32)
-        self.sides[USERS].drawn[:, :factors] = 0.1 * start
+        users.drawn[:, :factors] = 0.1 * start
         counts = by_item.counts if weights is None else np.bincount(by_user.indices, weights)
         self.precision, self.multiples, self.sweeps = 1.0, Multiples(counts, FEWEST_DEGREES), 0
         self.windows = WindowSampler.for_times(by_user, times)

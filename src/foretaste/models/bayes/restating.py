@@ -73,10 +73,8 @@ def _cold_regression(
 
     The sampler's own vectors only add to what a row's partners tell, and a cold row has none.
     """
-    out, columns = (
-        np.zeros((len(features.groups) + 1, rows.shape[1]), f32),
-        np.arange(rows.shape[1]),
-    )
+    out = np.zeros((len(features.groups) + 1, rows.shape[1]), f32)
+    columns = np.arange(rows.shape[1])
     weights = weights / weights.mean()
     for band in filter(len, [*np.split(columns[:-1], COLD_BANDS), columns[-1:]]):
         regression, target = SideRegression(features, len(band)), rows[:, band]
