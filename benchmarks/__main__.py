@@ -1,7 +1,8 @@
 """Run the benchmarks and rebuild docs/benchmarks.md.
 
 A suite is any module in this folder with `run(bench: Bench) -> Section`. Its `ORDER` places it on
-the page, and the keys of its `JOBS`, if it has them, can be run singly.
+the page. If it has `JOBS`, it is run and recorded one job at a time, which `bench.jobs` names.
+One with `ON_REQUEST` runs only when it is named, and is not recorded.
 """
 
 import pkgutil
@@ -34,7 +35,9 @@ def select(suites: dict[str, ModuleType], names: list[str]) -> dict[str, frozens
     return {
         suite: frozenset() if suite in names else jobs[suite].intersection(names)
         for suite in suites
-        if not names or suite in names or jobs[suite].intersection(names)
+        if suite in names
+        or jobs[suite].intersection(names)
+        or not (names or hasattr(suites[suite], "ON_REQUEST"))
     }
 
 
@@ -42,39 +45,43 @@ def main() -> None:
     suites = discover()
     options = vars(_parser(suites).parse_args())
     selected = select(suites, options.pop("names"))
+    every_job = {name: list(getattr(suite, "JOBS", ())) for name, suite in suites.items()}
     if options.pop("page_only"):
-        return page.build(list(suites))
+        return page.build(every_job)
     if not DATA.is_dir():
         sys.exit(f"The real ratings are not in {DATA}. Set FORETASTE_BENCH_DATA to their folder.")
 
     failed = []
-    for name, jobs in selected.items():
-        if options["only"] == "peers" and not hasattr(suites[name], "JOBS"):
+    for name, named in selected.items():
+        if options["only"] == "peers" and not every_job[name]:
             continue
-        bench = Bench(jobs=jobs, **options)
-        try:
-            section = suites[name].run(bench)
-        except subprocess.CalledProcessError:
-            failed.append(name)
-            continue
-        print(page.markdown(section), end="\n\n", flush=True)
-        if not jobs and not bench.only:
-            page.record(name, section, bench)
-            page.build(list(suites))
+        sections = []
+        for job in [job for job in every_job[name] if job in named or not named] or [None]:
+            bench = Bench(jobs=frozenset([job] if job else []), **options)
+            try:
+                sections.append(suites[name].run(bench))
+            except subprocess.CalledProcessError:
+                failed.append(job or name)
+                continue
+            if not bench.only and not hasattr(suites[name], "ON_REQUEST"):
+                page.record(name, sections[-1], bench)
+        if sections:
+            print(page.markdown(page.joined(sections)), end="\n\n", flush=True)
+    page.build(every_job)
     if failed:
-        sys.exit(f"These suites failed, and any earlier results stand: {', '.join(failed)}.")
+        sys.exit(f"These failed, and any earlier results stand: {', '.join(failed)}.")
     return None
 
 
 def _parser(suites: dict[str, ModuleType]) -> ArgumentParser:
     listing = ["suites and their jobs:"]
     for name, suite in suites.items():
-        listing.append(f"  {name:12}{(suite.__doc__ or '').splitlines()[0]}")
+        listing.append(f"  {name:15}{(suite.__doc__ or '').splitlines()[0]}")
         if hasattr(suite, "JOBS"):
-            listing.append(f"  {'':12}  {', '.join(suite.JOBS)}")
+            listing.append(f"  {'':15}  {', '.join(suite.JOBS)}")
     parser = ArgumentParser(
         prog="python -m benchmarks",
-        description="Run suites and rebuild docs/benchmarks.md. Single jobs are only printed.",
+        description="Run suites or single jobs, print their targets, and rebuild the page.",
         epilog="\n".join(listing),
         formatter_class=RawDescriptionHelpFormatter,
     )

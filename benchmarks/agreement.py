@@ -19,10 +19,10 @@ TIE = 1e-6
 TOLERANCE = 1e-4
 
 METHOD = f"""
-    The 20,000 test pairs of {SPLIT}, with k = {K} and matching settings. A pair is left out if
-    Surprise finds no neighbour for it, or if its last neighbour and the next tie to within
-    {TIE:.6f}, since either may be chosen. For baseline centring Surprise is given our biases; it
-    then needs two common raters, so we set `min_overlap=2`.
+    The 20,000 test pairs of {SPLIT}, with k = {K}, three similarities and three centrings. A
+    pair is left out if Surprise finds no neighbour for it, or if its last neighbour and the next
+    tie to within {TIE:.6f}. For baseline centring Surprise is given our biases; it then needs two
+    common raters, so we set `min_overlap=2`.
 """
 
 THEIR_SIMILARITY = {"cosine": "cosine", "msd": "msd", "pearson-overlap": "pearson"}
@@ -42,7 +42,20 @@ def run(bench: Bench) -> Section:
         ours = bench.ours(our_predictions)
         theirs = bench.peer("scikit-surprise", partial(their_predictions, ours["biases"]))
         rows = list(map(_row, CASES, ours["predictions"], theirs["predictions"]))
-    return Section("Agreement with Surprise", METHOD, [Table("", rows)])
+    return Section("Agreement with Surprise", METHOD, [summary(rows)], details=[Table("", rows)])
+
+
+def summary(rows: list[dict[str, str]]) -> Table:
+    def line(model: str) -> dict[str, str]:
+        own = [row for row in rows if row["Model"] == model]
+        return {
+            "Model": model,
+            "Settings tried": str(len(own)),
+            "Fewest compared": min((row["Compared"] for row in own), key=lambda t: float(t[:-1])),
+            "Largest difference": max((row["Largest difference"] for row in own), key=float),
+        }
+
+    return Table("", list(map(line, dict.fromkeys(row["Model"] for row in rows))))
 
 
 def our_predictions() -> Result:

@@ -12,6 +12,7 @@ from benchmarks.harness.splits import DATA
 from benchmarks.harness.timing import best_of, best_of_command
 
 ORDER = 55
+JOBS = "surprise-table", "comparing", "tuning"
 
 ML_100K = DATA / "files" / "ml-100k" / "u.data"
 TOLERANCE, MOST_SECONDS, TRIALS = 0.005, 10, 50
@@ -20,20 +21,21 @@ SURPRISE = """
     RMSE over 5 folds with the settings of [Coming from another library](migrating.md), beside the
     table in Surprise's README:
 """
-COMPARING = "The default comparison of all models, with compiled code cached:"
+COMPARING = "The default comparison of nine models, as a whole process with compiled code cached:"
 TUNING = f"""
-    {TRIALS} trials of `factors`, with the test and the refit. RMSE is on the test part, which the
-    search never sees. The defaults stay unless a trial beats them by more than chance:
+    {TRIALS} trials, with the test and the refit. RMSE is on the test part, which the search never
+    sees. The defaults stay unless a trial beats them by more than chance:
 """
 
 
 def run(bench: Bench) -> Section:
-    tables = [
-        Table(SURPRISE, _surprise_rows(bench)),
-        Table(COMPARING, _comparing_rows(bench)),
-        Table(TUNING, [_tuning_row(bench, seed) for seed in range(bench.seeds)]),
-    ]
-    return Section("Evaluating and tuning", "All on MovieLens 100K.", tables)
+    if bench.job == "surprise-table":
+        table = Table(SURPRISE, _surprise_rows(bench))
+    elif bench.job == "comparing":
+        table = Table(COMPARING, [_comparing_row(bench), _comparing_row(bench, "--top", "10")])
+    else:
+        table = Table(TUNING, [_tuning_row(bench, name) for name in ("factors", "item-knn")])
+    return Section("Evaluating and tuning", "All on MovieLens 100K.", [table])
 
 
 def surprise_table() -> dict[str, tuple[str, float]]:
@@ -48,16 +50,12 @@ def five_folds() -> Result:
     return {"rmse": ft.evaluate(specs, ML_100K, folds=5)["rmse"].to_list()}
 
 
-def comparing() -> Result:
-    seconds, table = best_of(lambda: ft.evaluate(None, ML_100K), warm_up=True)
-    process = best_of_command(*COMMAND, "evaluate", ML_100K)[0]
-    return {"models": len(table), "call": seconds, "process": process}
+def comparing(options: tuple[str, ...]) -> Result:
+    return {"seconds": best_of_command(*COMMAND, "evaluate", ML_100K, *options)[0]}
 
 
-def tuning(seed: int) -> Result:
-    seconds, tuned = best_of(
-        lambda: ft.tune("factors", ML_100K, trials=TRIALS, seed=seed), warm_up=True
-    )
+def tuning(name: str) -> Result:
+    seconds, tuned = best_of(lambda: ft.tune(name, ML_100K, trials=TRIALS), warm_up=True)
     rmse = tuned.test["rmse"]
     return {"seconds": seconds, "winner": tuned.model.spec, "start": rmse[0], "end": rmse[-1]}
 
@@ -71,27 +69,23 @@ def _surprise_rows(bench: Bench) -> list[dict[str, str]]:
     ]
 
 
-def _comparing_rows(bench: Bench) -> list[dict[str, str]]:
-    result = bench.ours(comparing)
-    ways = {
-        "call": "`ft.evaluate`, from the file",
-        "process": "`foretaste evaluate`, whole process",
-    }
-    return [
-        {"Run": text, "Models": str(result["models"]), "Time": duration(result[way])}
-        | target(f"< {MOST_SECONDS} s", result[way] < MOST_SECONDS)
-        for way, text in ways.items()
-    ]
+def _comparing_row(bench: Bench, *options: str) -> dict[str, str]:
+    seconds = bench.ours(partial(comparing, options))["seconds"]
+    row = {"Command": f"`{' '.join(['foretaste evaluate', *options])}`", "Time": duration(seconds)}
+    return row | target(f"< {MOST_SECONDS} s", seconds < MOST_SECONDS)
 
 
-def _tuning_row(bench: Bench, seed: int) -> dict[str, str]:
-    result = bench.ours(partial(tuning, seed))
+def _tuning_row(bench: Bench, name: str) -> dict[str, str]:
+    result = bench.ours(partial(tuning, name))
     row = {
-        "Seed": str(seed),
+        "Model": f"`{name}`",
         "Time": duration(result["seconds"]),
-        "Winner": f"`{result['winner']}`",
-        "Its RMSE": f"{result['end']:.4f}",
         "Default RMSE": f"{result['start']:.4f}",
+        "Tuned RMSE": f"{result['end']:.4f}",
     }
-    met = result["seconds"] < MOST_SECONDS and result["end"] <= result["start"]
-    return row | target(f"< {MOST_SECONDS} s, no worse", met)
+    # `factors` chooses its own penalty, so only the kNN has to improve.
+    is_better = result["end"] < result["start"] or result["winner"] == name == "factors"
+    wanted = "no worse" if name == "factors" else "better"
+    return row | target(
+        f"< {MOST_SECONDS} s, {wanted}", result["seconds"] < MOST_SECONDS and is_better
+    )

@@ -1,4 +1,4 @@
-"""Every feature of every model, through Python, the shell and HTTP."""
+"""Every feature of every model and ranker, through Python, the shell and HTTP."""
 
 import json
 import subprocess
@@ -19,48 +19,54 @@ from benchmarks.harness.section import Section, Table, duration
 from benchmarks.harness.timing import timed
 from benchmarks.serving import serving
 from benchmarks.shapes import INPUTS
-from foretaste.models.catalog import MODELS, from_spec
+from foretaste.models.catalog import EVERY, from_spec
 
 ORDER = 90
 
 LISTED, UPDATED = 200, 1000
 
+DEFAULT = "bayes"
+JOBS = {f"{name}-on-{split}": (name, split) for split in INPUTS for name in EVERY}
+
 METHOD = f"""
-    Default settings, on the inputs of "Other shapes of data". Most of these have no peer. Pairs are
-    up to 100,000 of the test part, lists are top 10s by relevance for {LISTED} users, `for_user`
-    includes a top 10, and an update adds up to {UPDATED:,} ratings. A time is the best of 3 calls,
-    or one call if that takes over 3 s. Single questions are about a user of median activity and
-    the most rated item.
+    The default model on the inputs of "Other shapes of data". The command also prints every other
+    model and ranker. The ranker learns at the first list. Pairs are up to 100,000 of the test part,
+    lists are top 10s for {LISTED} users, `for_user` includes a top 10, and an update adds up to
+    {UPDATED:,} ratings. Single questions are about a user of median activity and the most rated
+    item.
 """
+CAPTIONS = {
+    "python": "In Python:",
+    "shell": "In the shell, as whole processes that load the model file:",
+    "http": "Over HTTP, one request at a time:",
+}
 
 
 def run(bench: Bench) -> Section:
-    for name in SETS.keys() & INPUTS:
-        bench.ours(SETS[name].write)
-    rows: dict[str, list[dict[str, str]]] = {"python": [], "shell": [], "http": []}
-    for split in INPUTS:
-        for name in MODELS:
-            print(split, name, file=sys.stderr)
-            result = bench.ours(partial(everything, name, split))
-            for interface in rows.keys() & result.keys():
-                cells = {feature: duration(time) for feature, time in result[interface].items()}
-                rows[interface].append({"Input": split, "Model": f"`{name}`"} | cells)
+    name, split = JOBS[bench.job]
+    if split in SETS:
+        bench.ours(SETS[split].write)
+    print(bench.job, file=sys.stderr)
+    result = bench.ours(partial(everything, name, split))
+    heading = {"Input": split} | ({} if name == DEFAULT else {"Model": f"`{name}`"})
     tables = [
-        Table("In Python:", rows["python"]),
-        Table("In the shell, as whole processes that load the model file:", rows["shell"]),
-        Table("Over HTTP, one request at a time:", rows["http"]),
+        Table(caption, [heading | {each: duration(time) for each, time in result[way].items()}])
+        for way, caption in CAPTIONS.items()
+        if way in result
     ]
-    return Section("Every feature", METHOD, tables)
+    shown, details = (tables, []) if name == DEFAULT else ([], tables)
+    return Section("Every feature", METHOD, shown, details=details)
 
 
 def everything(name: str, split: str) -> Result:
     train, test = splits.polars_frames(split)
     ratings, pairs, new = ft.read_ratings(train), test.head(100_000), test.head(UPDATED)
-    from_spec(name).fit(train.head(2000))  # loads the compiled code
+    from_spec(name).fit(ft.read_ratings(train.head(2000))).recommend(train["user"][0])  # warms up
     fit_seconds, model = timed(from_spec(name).fit, ratings)
     user = model.users_.tolist()[ratings.by_user.counts.argsort()[ratings.n_users // 2]]
     item = model.items_.tolist()[ratings.item_counts.argmax()]
     history = dict(train.filter(user=user).select("item", "rating").rows())
+    once = {"Fit": fit_seconds, "First list": timed(model.recommend, user)[0]}
     with TemporaryDirectory() as folder:
         file = Path(folder, "model.ft")
         features = {
@@ -75,8 +81,10 @@ def everything(name: str, split: str) -> Result:
             "Save": lambda: model.save(file),
             "Load": lambda: ft.load(file),
         }
-        result = {"python": {"Fit": fit_seconds} | _times(features)}
-        if name in ("item-knn", "bayes"):
+        if isinstance(model, ft.Ranker):
+            del features["Pairs"], features["Explain"]
+        result = {"python": once | _times(features)}
+        if name in ("item-knn", DEFAULT):
             result["shell"] = _shell(file, str(user), str(item))
             result["http"] = _http(file, user, item, history)
     return result
@@ -85,7 +93,7 @@ def everything(name: str, split: str) -> Result:
 def _shell(file: Path, user: str, item: str) -> Result:
     def command(verb: str, *words: str) -> float:
         whole = [*COMMAND, verb, file, *words]
-        return timed(lambda: subprocess.run(whole, check=True, capture_output=True))[0]
+        return min(timed(subprocess.check_output, whole)[0] for _ in range(2))
 
     words = {
         "predict": (user, item),

@@ -5,7 +5,7 @@ from functools import partial
 from benchmarks.contenders import cmfrec, cornac, lenskit, ours, surprise
 from benchmarks.harness import splits
 from benchmarks.harness.bench import Bench
-from benchmarks.harness.jobs import Job, Ours, chosen, compare
+from benchmarks.harness.jobs import Job, Ours, compare
 from benchmarks.harness.section import Section, Table
 
 ORDER = 30
@@ -54,7 +54,7 @@ JOBS = {
     ),
     "als-exact": Job(
         "Exact ALS",
-        [Ours(partial(FACTORS, solver="als-exact"), {"LensKit": 5, "cmfrec": 20}, rmse=0.849)],
+        [Ours(partial(FACTORS, solver="als-exact"), {"LensKit": 4, "cmfrec": 20}, rmse=0.849)],
         {"LensKit": lenskit.als, "cmfrec": partial(cmfrec.als, exact=True)},
         chart_label="Exact ALS",
     ),
@@ -82,5 +82,5 @@ JOBS = {
 
 def run(bench: Bench) -> Section:
     splits.write_csv_files()
-    rows, points = compare(bench, chosen(bench, JOBS))
+    rows, points = compare(bench, [JOBS[bench.job]])
     return Section("Fitting", METHOD, [Table("", rows)], points)

@@ -22,36 +22,39 @@ METHOD = """
     and 17,800 items. ALS is the job of the fitting section. RMSE is on a further million ratings.
 """
 SHELL = """
-    Each time is one whole process. `fit` reads, fits and saves; `predict` loads the model and
-    writes a million predictions; `recommend --all` writes every user's top 10:
+    Each time is one whole process. `fit` reads, fits the model and its ranker, and saves; `predict`
+    loads the model and writes a million predictions; `recommend --all` writes every user's top 10:
 """
 PEER = """
-    Our time is the whole process above, from Parquet to the saved model. cmfrec's is its fit alone,
-    from a matrix in memory:
+    Our time is the whole of `foretaste fit --ranker none`, from Parquet to the saved model.
+    cmfrec's is its fit alone, from a matrix in memory:
 """
+
+SPECS = {"als": ours.ALS_SPEC, "bayes": "bayes", "item-knn": "item-knn"}
+MOST_GIGABYTES = {
+    ("10m", "als"): 3,
+    ("10m", "bayes"): 3,
+    ("10m", "item-knn"): 2,
+    ("10m-wide", "als"): 3,
+    ("10m-wide", "bayes"): 3,
+    ("10m-wide", "item-knn"): 2,
+    ("100m", "als"): 4,
+    ("100m", "bayes"): 8,
+}
+JOBS = {"-".join(case): case for case in [*MOST_GIGABYTES, ("100m", "growth"), ("100m", "cmfrec")]}
 
 
 def run(bench: Bench) -> Section:
-    rows, als = [], {}
-    for name in "10m", "10m-wide", "100m":
-        data = SETS[name]
-        bench.ours(data.write)
-        als[name] = fit, *rest = _through_the_shell(bench, data, ours.ALS_SPEC, recommend=True)
-        rows.append(_row(name, "ALS", fit, *rest))
-        if name == "100m":
-            rows[-1] |= target("`fit` within 4 GB", fit["peak_bytes"] <= 4e9)
-            loading = bench.ours(partial(load_and_hash, data.folder / "model.ft"))
-            continue
-        bayes = _through_the_shell(bench, data, "bayes", recommend=True)
-        met = bayes[0]["peak_bytes"] <= 3e9 and bayes[0]["seconds"] < 30 * fit["seconds"]
-        rows.append(_row("", "`bayes`", *bayes) | target("`fit` within 3 GB and 30× ALS", met))
-        knn = _through_the_shell(bench, data, "item-knn", recommend=False)
-        met = max(step["peak_bytes"] for step in knn) <= 2e9
-        rows.append(_row("", "`item-knn`", *knn) | target("within 2 GB", met))
-    tables = [Table(SHELL, rows), Table("", _growth_rows(als, loading))]
-    if bench.only != "ours":
-        tables.append(Table(PEER, _peer_rows(bench, *als["100m"][:2])))
-    return Section("Scale on one machine", METHOD, tables)
+    name, model = JOBS[bench.job]
+    bench.ours((data := SETS[name]).write)
+    section = Section("Scale on one machine", METHOD, [])
+    if model == "cmfrec":
+        section.tables.append(Table(PEER, [] if bench.only else _peer_rows(bench, data)))
+    elif model == "growth":
+        section.details.append(Table("", _growth_rows(bench, data)))
+    else:
+        section.tables.append(Table(SHELL, [_model_row(bench, data, model)]))
+    return section
 
 
 def load_and_hash(path: Path) -> Result:
@@ -62,26 +65,45 @@ def load_and_hash(path: Path) -> Result:
     }
 
 
-def _through_the_shell(bench: Bench, data: Generated, spec: str, recommend: bool) -> list[Result]:
-    def shell(*words: object) -> Result:
-        return bench.ours(partial(ours.command, *words))
+def _shell(bench: Bench, *words: object) -> Result:
+    return bench.ours(partial(ours.command, *words))
 
+
+def _fit(bench: Bench, data: Generated, model: str, *options: str) -> Result:
+    file = data.folder / "model.ft"
+    return _shell(bench, "fit", data.train, "--model", SPECS[model], "-o", file, *options)
+
+
+def _predict(bench: Bench, data: Generated) -> Result:
     model, out = data.folder / "model.ft", data.folder / "out.parquet"
-    fit = shell("fit", data.train, "--model", spec, "-o", model)
-    predict = shell("predict", model, "--pairs", data.test, "--no-time", "-o", out)
+    result = _shell(bench, "predict", model, "--pairs", data.test, "--no-time", "-o", out)
     predicted, ratings = pl.read_parquet(out)["prediction"], pl.read_parquet(data.test)["rating"]
-    steps = [fit, predict | {"rmse": splits.rmse(predicted, ratings)}]
-    return [*steps, shell("recommend", model, "--all", "-o", out)] if recommend else steps
+    return result | {"rmse": splits.rmse(predicted, ratings)}
 
 
-def _row(name: str, model: str, *steps: Result) -> dict[str, str]:
-    cells = (f"{duration(step['seconds'])}, {megabytes(step['peak_bytes'])}" for step in steps)
-    figures = dict(zip(("`fit`", "`predict`", "`recommend --all`"), cells, strict=False))
-    return {"Set": name, "Model": model, "RMSE": f"{steps[1]['rmse']:.4f}"} | figures
+def _model_row(bench: Bench, data: Generated, model: str) -> dict[str, str]:
+    steps = {"`fit`": _fit(bench, data, model), "`predict`": _predict(bench, data)}
+    if model != "item-knn":
+        words = "recommend", data.folder / "model.ft", "--all", "-o", data.folder / "out.parquet"
+        steps["`recommend --all`"] = _shell(bench, *words)
+    most = MOST_GIGABYTES[data.name, model]
+    wanted, met = f"{most} GB", all(step["peak_bytes"] <= most * 1e9 for step in steps.values())
+    if model == "bayes":
+        ratio = steps["`fit`"]["seconds"] / _fit(bench, data, "als")["seconds"]
+        limit = 15 if data.name == "100m" else 30
+        wanted, met = f"{wanted}, {limit}× ALS; it is {times(ratio)}", met and ratio <= limit
+    row = {"Set": data.name, "Model": "ALS" if model == "als" else f"`{model}`"}
+    row["RMSE"] = f"{steps['`predict`']['rmse']:.4f}"
+    for name, step in steps.items():
+        row[name] = f"{duration(step['seconds'])}, {megabytes(step['peak_bytes'])}"
+    return row | target(wanted, met)
 
 
-def _growth_rows(als: dict[str, list[Result]], loading: Result) -> list[dict[str, str]]:
-    growth = als["100m"][0]["seconds"] / als["10m"][0]["seconds"] / 10
+def _growth_rows(bench: Bench, data: Generated) -> list[dict[str, str]]:
+    bench.ours((tenth := SETS["10m"]).write)
+    small, large = (_fit(bench, each, "als", "--ranker", "none") for each in (tenth, data))
+    loading = bench.ours(partial(load_and_hash, data.folder / "model.ft"))
+    growth = large["seconds"] / small["seconds"] / 10
     load = loading["load"] / loading["hash"]
     loaded = (
         f"Loading the `100m` model ({megabytes(loading['bytes'])}, {duration(loading['load'])})"
@@ -94,11 +116,12 @@ def _growth_rows(als: dict[str, list[Result]], loading: Result) -> list[dict[str
     ]
 
 
-def _peer_rows(bench: Bench, fit: Result, predict: Result) -> list[dict[str, str]]:
+def _peer_rows(bench: Bench, data: Generated) -> list[dict[str, str]]:
     def row(name: str, result: Result, error: float) -> dict[str, str]:
         figures = {"Time": duration(result["seconds"]), "RMSE": f"{error:.4f}"}
         return {"ALS on `100m`": name, **figures, "Peak memory": megabytes(result["peak_bytes"])}
 
+    fit, predict = _fit(bench, data, "als", "--ranker", "none"), _predict(bench, data)
     peer = bench.peer("cmfrec", partial(cmfrec.als, exact=False, split="100m"))
     speed = peer["seconds"] / fit["seconds"]
     judged = {"Speed": f"{times(speed)} cmfrec"} | target("4× cmfrec", speed >= 4)

@@ -2,10 +2,11 @@
 
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,86 +15,111 @@ from time import sleep
 import psutil
 
 import foretaste as ft
-from benchmarks.contenders.ours import COMMAND
-from benchmarks.harness import splits
+from benchmarks.contenders.ours import COMMAND, SHORT_FIT, untimed_frames
 from benchmarks.harness.bench import Bench, Result
-from benchmarks.harness.section import Section, Table, megabytes, target
+from benchmarks.harness.section import Section, Table, megabytes, target, times
 
 ORDER = 65
 
-ROUNDS, SWAPS, REQUESTS = 7, 10, 100_000
+JOBS = "rates", "swaps"
+
+ROUNDS, SWAPS = 3, 10
+BARE = sys.executable, "-m", "benchmarks.contenders.bare_server"
 USER, ITEM = "\"' .. math.random(6040) .. '\"", "\"' .. math.random(3900) .. '\""
 BODIES = {
-    "/health": None,
     "/v1/predict": f'{{"pairs": [{{"user": {USER}, "item": {ITEM}}}]}}',
     "/v1/recommend": f'{{"user": {USER}}}',
 }
-LEAST_SHARES = {"/v1/predict": 0.7, "/v1/recommend": 0.5}
 
-METHOD = f"""
+METHOD = """
     `foretaste serve` with the default model of ml-1m, asked about random users and items by wrk,
-    over 8 connections on loopback. A rate is the median of {ROUNDS} turns of 2 s. `/health` is an
-    ordinary FastAPI route that does nothing. Lists are top 10s by relevance, with intervals.
+    over 8 connections on loopback. Lists are top 10s with intervals.
 """
+RATES = f"""
+    A rate is the median of {ROUNDS} turns of 2 s. The ceiling is uvicorn with no framework, sending
+    a fixed reply to the same requests:
+"""
+SWAPPING = f"Predictions while the model file is replaced {SWAPS} times:"
 
 
 def run(bench: Bench) -> Section:
     if not shutil.which("wrk"):
         sys.exit("The serving suite needs wrk, which most systems package.")
-    result = bench.ours(under_load)
-    rows = []
-    for route, rate in result["rates"].items():
-        rows.append({"Route": f"`{route}`", "Requests a second": f"{rate:,.0f}"})
-        if least := LEAST_SHARES.get(route):
-            share = rate / result["rates"]["/health"]
-            rows[-1] |= {"Of `/health`": f"{share:.1%}"} | target(f"≥ {least:.0%}", share >= least)
-    memory = result["memory"]
-    is_flat = max(memory[SWAPS // 2 :]) <= 1.05 * max(memory[: SWAPS // 2])
-    swapping = {
-        "Requests": f"{result['requests']:,}",
-        "Failed": str(result["failed"]),
-        "Memory after the second": megabytes(memory[1]),
-        "After the last": megabytes(memory[-1]),
-    } | target("none lost, memory flat", result["failed"] == 0 and is_flat)
-    caption = f"Predictions while the model file is replaced {SWAPS} times:"
-    return Section("Serving", METHOD, [Table("", rows), Table(caption, [swapping])])
+    if bench.job == "swaps":
+        return Section("Serving", METHOD, [Table(SWAPPING, [_swaps_row(bench.ours(swaps))])])
+    now, then = bench.ours(rates), bench.released(rates)
+    rows = [{"Route": "The ceiling", "Requests a second": f"{now['bare']:,.0f}"}]
+    for route in BODIES:
+        share, before = now[route] / now["bare"], then[route] / then["bare"]
+        rows.append(
+            {
+                "Route": f"`{route}`",
+                "Requests a second": f"{now[route]:,.0f}",
+                "Of the ceiling": f"{share:.0%}",
+            }
+            | target(f"release 0.1's {before:.0%}; it is {times(share / before)}", share >= before)
+        )
+    return Section("Serving", METHOD, [Table(RATES, rows)])
 
 
-def under_load() -> Result:
-    model = ft.BayesianFactors().fit(splits.polars_frames()[0])
-    with TemporaryDirectory() as name, ExitStack() as stack:
-        model.save(file := Path(name, "model.ft"))
-        server, url = stack.enter_context(serving(file))
+def rates() -> Result:
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        ft.BayesianFactors(**SHORT_FIT).fit(untimed_frames()[0]).save(file := Path(folder, "m.ft"))
+        url, bare = stack.enter_context(serving(file))[1], stack.enter_context(_running(BARE))[1]
+        asked = {route: (url, route) for route in BODIES} | {"bare": (bare, "/v1/predict")}
         rounds = [
-            {route: _finish(_load(url, route, 2, name))[0] / 2 for route in BODIES}
+            {name: _finish(_load(*where, 2, folder)) for name, where in asked.items()}
             for _ in range(ROUNDS)
         ]
-        rates = {route: median(each[route] for each in rounds) for route in BODIES}
-        seconds = max(int(1.5 * REQUESTS / rates["/v1/predict"]), 3 * SWAPS)
-        load, memory = _load(url, "/v1/predict", seconds, name), []
+    assert not any(failed for each in rounds for _, failed in each.values()), "requests failed"
+    return {name: median(each[name][0] / 2 for each in rounds) for name in asked}
+
+
+def swaps() -> Result:
+    model = ft.BayesianFactors(**SHORT_FIT).fit(untimed_frames()[0])
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        model.save(file := Path(folder, "model.ft"))
+        server, url = stack.enter_context(serving(file))
+        load, memory = _load(url, "/v1/predict", 60 * SWAPS, folder), []
         for _ in range(SWAPS):
             model.save(file)
             assert "Now serving" in server.stderr.readline()
             sleep(1)
             memory.append(psutil.Process(server.pid).memory_info().rss)
         assert load.poll() is None, "the load ended before the last replacement"
+        load.send_signal(signal.SIGINT)  # on which wrk reports
         requests, failed = _finish(load)
-    return {"rates": rates, "requests": requests, "failed": failed, "memory": memory}
+    return {"requests": requests, "failed": failed, "memory": memory}
+
+
+def serving(file: Path) -> AbstractContextManager[tuple[subprocess.Popen, str]]:
+    return _running((*COMMAND, "serve", file, "--port", "0"))
 
 
 @contextmanager
-def serving(file: Path) -> Iterator[tuple[subprocess.Popen, str]]:
-    command = *COMMAND, "serve", file, "--port", "0"
+def _running(command: tuple[str | Path, ...]) -> Iterator[tuple[subprocess.Popen, str]]:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            yield server, re.findall(r"http://[0-9.:]+", server.stderr.readline())[0]
+            urls = (url for line in server.stderr for url in re.findall(r"http://[0-9.:]+", line))
+            yield server, next(urls)
         finally:
             server.terminate()
 
 
+def _swaps_row(result: Result) -> dict[str, str]:
+    memory = result["memory"]
+    is_flat = max(memory[SWAPS // 2 :]) <= 1.05 * max(memory[: SWAPS // 2])
+    return {
+        "Requests": f"{result['requests']:,}",
+        "Failed": str(result["failed"]),
+        "Memory after the second": megabytes(memory[1]),
+        "After the last": megabytes(memory[-1]),
+    } | target("none lost, memory flat", result["failed"] == 0 and is_flat)
+
+
 def _load(url: str, route: str, seconds: int, folder: str) -> subprocess.Popen:
     """Every route goes through a script, so that wrk does the same work for each."""
-    request = f"'POST', nil, nil, '{BODIES[route]}'" if BODIES[route] else ""
+    request = f"'POST', nil, nil, '{BODIES[route]}'"
     script = Path(folder, "request.lua")
     script.write_text(f"request = function() return wrk.format({request}) end")
     command = "wrk", "-t1", "-c8", f"-d{seconds}", "-s", script, url + route

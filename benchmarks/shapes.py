@@ -1,4 +1,4 @@
-"""Fitting on inputs of other shapes and sizes, beside the peers, with the worst case first."""
+"""Fitting on inputs of other shapes and sizes, beside the peers."""
 
 import sys
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ INPUTS = "tiny", "ml-100k-u1", "epinions", "jester", "10m-text"
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt"}
 
 METHOD = """
-    The jobs of the fitting section, with the same settings on both sides, against the fastest peer
-    there. `tiny` is 500 simulated ratings, epinions is wide and sparse, jester is narrow and dense,
-    and `10m-text` is 10 million simulated ratings with text ids, shuffled. The peers get row
-    numbers. "AVX2" compiles for Haswell, whatever the processor. The target is twice the peer's
-    speed, or on `tiny` no slower, with an RMSE at most 1% above its.
+    The jobs of the fitting section with 50 factors, against the same peers. `tiny` is 500 simulated
+    ratings, epinions is wide and sparse, jester is narrow and dense, and `10m-text` is 10 million
+    simulated ratings with text ids, shuffled. The peers get row numbers. The command also prints
+    8 and 200 factors, one thread, and code compiled for AVX2.
 """
+OTHERS = "With other settings:"
 
 
 class Case(NamedTuple):
@@ -59,11 +59,18 @@ def cases() -> Iterator[Case]:
         yield Case("Item kNN", split, knn, "Cornac", partial(cornac.knn, "ItemKNN", split))
 
 
+def job_of(case: Case) -> str:
+    return f"{case.job.partition(',')[0]} {case.split}".lower().replace(" ", "-")
+
+
+JOBS = sorted(dict.fromkeys(map(job_of, cases())), key=lambda job: job.partition("-")[0])
+
+
 def run(bench: Bench) -> Section:
-    for name in SETS.keys() & INPUTS:
-        bench.ours(SETS[name].write)
-    rows = []
-    for case in cases():
+    usual, others = [], []
+    for case in [case for case in cases() if job_of(case) == bench.job and not bench.only]:
+        if case.split in SETS:
+            bench.ours(SETS[case.split].write)
         print(case.job, case.split, file=sys.stderr)
         runner = replace(bench, threads=case.threads or bench.threads)
         mine = runner.ours(case.ours, **case.variables or {})
@@ -78,6 +85,9 @@ def run(bench: Bench) -> Section:
             "Peer's RMSE": f"{theirs['rmse']:.4f}",
         }
         met = speed >= least and not mine["rmse"] > 1.01 * theirs["rmse"]
-        rows.append((speed / least, row | target(times(least), met)))
-    ordered = [row for _, row in sorted(rows, key=lambda pair: pair[0])]
-    return Section("Other shapes of data", METHOD, [Table("", ordered)])
+        row |= target(f"{times(least)}, RMSE + 1%", met)
+        if "," in (name := case.job.removesuffix(", 50 factors")):
+            others.append(row)
+        else:
+            usual.append(row | {"Job": name})
+    return Section("Other shapes of data", METHOD, [Table("", usual)], [], [Table(OTHERS, others)])

@@ -20,7 +20,8 @@ from benchmarks.harness.timing import best_of, threads, timed
 ORDER = 80
 
 METHOD = """
-    The ALS job and the simulated sets of the sections above. Workers are single-threaded processes
+    The ALS job of the fitting section, on 10 and 100 million simulated ratings.
+    Workers are single-threaded processes
     on this one machine, already started. They talk over plain TCP, as a Dask cluster does by
     default, or over TLS, as those of `--cluster local` do. Our times run from the Parquet parts to
     the fitted model. Spark's is its fit alone, warm, from a cached DataFrame, on `local[2]`.
@@ -65,7 +66,10 @@ def run(bench: Bench) -> Section:
     limit = bench.ours(partial(ours.command, *words))["peak_bytes"] // 2
     limited = bench.ours(partial(hundred_million, limit))
     memory = {"Limit for each": megabytes(limit), "Workers lost": str(limited["lost"])}
-    last = _row("`100m`, four workers", limited) | memory | target("finishes", True)
+    verdict = target(
+        "none lost, within 0.001", not limited["lost"] and limited["difference"] <= 1e-3
+    )
+    last = _row("`100m`, four workers", limited) | memory | verdict
     return Section("On a cluster", METHOD, [Table("On `10m`:", rows), Table(LIMITED, [last])])
 
 

@@ -1,4 +1,4 @@
-"""A fitted model at work: the quality of its lists, new users, updates and its file."""
+"""A fitted model at work: new users, updates and its file."""
 
 from functools import partial
 from pathlib import Path
@@ -9,90 +9,85 @@ from typing import Any
 import polars as pl
 
 import foretaste as ft
-from benchmarks.contenders.ours import rmse
+from benchmarks.contenders.ours import ndcg, rmse, untimed_frames
 from benchmarks.harness import splits
 from benchmarks.harness.bench import Bench, Result
 from benchmarks.harness.section import Section, Table, duration, megabytes, target, times
-from benchmarks.harness.timing import best_of, timed
-from foretaste.evaluation.entrants import POPULARITY
-from foretaste.evaluation.lists import ListJudge
-from foretaste.evaluation.procedure import Procedure
+from benchmarks.harness.timing import timed
 
 ORDER = 50
+JOBS = "new-users", "update", "orders"
 
-DEFAULT = "BayesianFactors"
-FACTOR_MODELS = DEFAULT, "LatentFactors"
+FACTOR_MODELS = "BayesianFactors", "LatentFactors"
 NDCG_TARGETS = {"ml-1m": 0.29, "ml-small": 0.22}
-LIST_LENGTH = 10
 NEWCOMERS = 500
 
-RANKING = """
-    nDCG@10 of the default model, fitted without times. A hit is a held-out rating of 4 or more,
-    every item that the user has not rated is a candidate, and the mean is over the users with a hit
-    to find:
-"""
 NEW_USERS = f"""
     {NEWCOMERS} users of ml-1m are left out of training, then brought in by `for_user`. RMSE is on
     their test ratings, and the time is the median of `for_user` plus one prediction:
 """
+UPDATE = """
+    1% of ml-1m's users and 1% of its items are new to the default model, and then their ratings
+    come. RMSE is on their test ratings. The first list waits for the ranker to learn again:
+"""
+ORDERS = """
+    nDCG@10 of the default model's two orders, and of popularity. A hit is a held-out rating of 4
+    or more. The file is the saved model, with its ranker and its ratings:
+"""
 
 
 def run(bench: Bench) -> Section:
-    default = bench.ours(default_model)
-    rankings = {"ml-1m": default["ranking"], "ml-small": bench.ours(partial(ranking, "ml-small"))}
-    new_users = {DEFAULT: default["newcomers"]} | {
-        name: bench.ours(partial(newcomers, name))
-        for name in ("LatentFactors", "ItemKNN", "UserKNN")
-    }
-    size = {"Saved model": "ml-1m, default model", "Size": megabytes(default["saved_bytes"])}
-    tables = [
-        Table(RANKING, [_ranking_row(*pair) for pair in rankings.items()]),
-        Table(NEW_USERS, [_newcomers_row(*pair) for pair in new_users.items()]),
-        Table("The default model takes in 1% of ml-1m's training ratings:", _update_rows(default)),
-        Table("", [size | target("< 20 MB", default["saved_bytes"] < 20e6)]),
-    ]
-    return Section("Using a fitted model", "Default settings throughout.", tables)
+    if bench.job == "update":
+        table = Table(UPDATE, _update_rows(bench.ours(update)))
+    elif bench.job == "orders":
+        rows = [_orders_row(split, bench.ours(partial(orders, split))) for split in NDCG_TARGETS]
+        table = Table(ORDERS, rows)
+    else:
+        names = *FACTOR_MODELS, "ItemKNN", "UserKNN"
+        table = Table(
+            NEW_USERS, [_newcomers_row(n, bench.ours(partial(newcomers, n))) for n in names]
+        )
+    return Section("Using a fitted model", "Default settings throughout, and no times.", [table])
 
 
-def default_model() -> Result:
-    """Everything about the default model of ml-1m, so that one full fit serves it all."""
-    train, test = splits.polars_frames()
-    shuffled = train.sample(fraction=1, shuffle=True, seed=0)
-    recent, earlier = shuffled.head(len(train) // 100), shuffled.slice(len(train) // 100)
-    stale = ft.BayesianFactors().fit(earlier)  # first, so that the timed fit is warm
-    refit_seconds, full = timed(ft.BayesianFactors().fit, ft.read_ratings(train))
-    update_seconds, updated = best_of(stale.update, lambda: ft.read_ratings(recent), warm_up=True)
-    with TemporaryDirectory() as folder:
-        full.save(path := Path(folder, "model.ft"))
-        saved_bytes = path.stat().st_size
+def update(split: str = splits.TIMED_SPLIT) -> Result:
+    train, test = untimed_frames(split)
+    users, items = (
+        train[side].unique().sort().sample(fraction=0.01, seed=0) for side in ("user", "item")
+    )
+    is_new = pl.col("user").is_in(users.to_list()) | pl.col("item").is_in(items.to_list())
+    stale, test = ft.BayesianFactors().fit(train.filter(~is_new)), test.filter(is_new)
+    stale.recommend(stale.users_[0])
+    recent = train.filter(is_new)
+    stale.update(recent)  # loads the compiled code
+
+    def judged(work: Any, ratings: pl.DataFrame) -> Result:
+        seconds, model = timed(work, ft.read_ratings(ratings))
+        listed = seconds + timed(model.recommend, users[0])[0]
+        return {"rmse": rmse(model, test), "seconds": seconds, "listed": listed}
+
     return {
         "stale": {"rmse": rmse(stale, test)},
-        "refit": {"seconds": refit_seconds, "rmse": rmse(full, test)},
-        "update": {"seconds": update_seconds, "rmse": rmse(updated, test)},
-        "saved_bytes": saved_bytes,
-        "ranking": ranking(splits.TIMED_SPLIT, full),
-        "newcomers": newcomers(DEFAULT, full),
+        "refit": judged(ft.BayesianFactors().fit, train),
+        "update": judged(stale.update, recent),
     }
 
 
-def ranking(split: str, model: Any = None) -> Result:
-    train, test = splits.polars_frames(split)
-    train = train.drop("time", strict=False)  # the test is random, and not what comes next
-    model = model or ft.BayesianFactors().fit(train)
-    ratings = ft.read_ratings(train)
-    judge = ListJudge(ratings, ft.read_ratings(test), liked=4)
-    lists = {by: model.recommend(judge.users, LIST_LENGTH, by=by) for by in ("relevance", "rating")}
-    popularity = POPULARITY.fit(ratings, Procedure())
-    lists["popularity"] = popularity.recommend(judge.users, LIST_LENGTH, "relevance")
-    return {
-        order: judge.judge(ranked, LIST_LENGTH).by_user["ndcg"].mean()
-        for order, ranked in lists.items()
-    }
+def orders(split: str) -> Result:
+    train, test = untimed_frames(split)
+    model = ft.BayesianFactors().fit(train)
+    lists = {by: model.recommend(by=by) for by in ("relevance", "rating")}
+    lists["popularity"] = ft.Popular().fit(train.select("user", "item")).recommend()
+    with TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.ft"))
+        return {by: ndcg(ranked, test) for by, ranked in lists.items()} | {
+            "bytes": path.stat().st_size
+        }
 
 
-def newcomers(name: str, full: Any = None) -> Result:
-    train, test = splits.polars_frames()
-    full = full or getattr(ft, name)().fit(train)
+def newcomers(name: str, split: str = splits.TIMED_SPLIT) -> Result:
+    train, test = untimed_frames(split)
+    full = getattr(ft, name)().fit(train)
     users = test["user"].unique().sort().sample(NEWCOMERS, seed=0).to_list()
     is_new = pl.col("user").is_in(users)
     model = getattr(ft, name)().fit(train.filter(~is_new))
@@ -107,17 +102,19 @@ def newcomers(name: str, full: Any = None) -> Result:
         seconds.append(timed(first_prediction, history, wanted["item"][0])[0])
         predictions.extend(model.for_user(history).predict(wanted["item"].to_numpy()))
     return {
+        "unknown": rmse(model, test),
         "full": rmse(full, test),
         "for_user": splits.rmse(predictions, test["rating"]),
         "seconds": median(seconds),
     }
 
 
-def _ranking_row(split: str, result: Result) -> dict[str, str]:
+def _orders_row(split: str, result: Result) -> dict[str, str]:
     figures = {f"By {by}": f"{result[by]:.3f}" for by in ("relevance", "rating", "popularity")}
     least = NDCG_TARGETS[split]
-    verdict = target(f"≥ {least} by relevance", result["relevance"] >= least)
-    return {"Split": split} | figures | verdict
+    met = result["relevance"] >= least and result["bytes"] < 20e6
+    size = {"File": megabytes(result["bytes"])}
+    return {"Split": split} | figures | size | target(f"≥ {least} by relevance, < 20 MB", met)
 
 
 def _newcomers_row(name: str, result: Result) -> dict[str, str]:
@@ -126,23 +123,25 @@ def _newcomers_row(name: str, result: Result) -> dict[str, str]:
         wanted, met = f"{wanted}, < 1 ms", met and result["seconds"] < 1e-3
     return {
         "Model": f"`{name}`",
-        "Full fit": f"{result['full']:.4f}",
+        "As unknown users": f"{result['unknown']:.4f}",
         "`for_user`": f"{result['for_user']:.4f}",
+        "Full fit": f"{result['full']:.4f}",
         "Time": duration(result["seconds"]),
     } | target(wanted, met)
 
 
 def _update_rows(result: Result) -> list[dict[str, str]]:
     def row(way: str, figures: Result) -> dict[str, str]:
-        time = duration(figures["seconds"]) if "seconds" in figures else ""
-        return {"Way": way, "RMSE": f"{figures['rmse']:.4f}", "Time": time}
+        columns = {"Time": "seconds", "With the first list": "listed"}
+        cells = {name: duration(figures[key]) for name, key in columns.items() if key in figures}
+        return {"Way": way, "RMSE": f"{figures['rmse']:.4f}"} | cells
 
-    refit, update = result["refit"], result["update"]
-    speedup = refit["seconds"] / update["seconds"]
-    met = speedup >= 20 and update["rmse"] - refit["rmse"] <= 0.003
-    judged = {"Speed": f"{times(speedup)} a refit"} | target("20×, RMSE within 0.003", met)
+    stale, refit, updated = result["stale"], result["refit"], result["update"]
+    speedup = refit["listed"] / updated["listed"]
+    gain = (stale["rmse"] - updated["rmse"]) / (stale["rmse"] - refit["rmse"])
+    verdict = target("20×, and 95% of a refit's gain", speedup >= 20 and gain >= 0.95)
     return [
-        row("Not at all", result["stale"]),
+        row("Do nothing", stale),
         row("Refit", refit),
-        row("`update`", update) | judged,
+        row("`update`", updated) | {"Speed": f"{times(speedup)} a refit"} | verdict,
     ]

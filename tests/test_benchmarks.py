@@ -9,10 +9,10 @@ import pytest
 import benchmarks
 from benchmarks.__main__ import discover, select
 from benchmarks.accuracy import interval_quality
-from benchmarks.harness import page, peers, timing
+from benchmarks.harness import page, peers, splits, timing
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.jobs import Ours, judge
-from benchmarks.harness.section import Point, Section, Table, duration
+from benchmarks.harness.section import Point, Section, Table, duration, target
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,8 @@ def test_a_new_file_is_a_new_suite(tmp_path, monkeypatch):
     suites = discover()
     assert next(iter(suites)) == "extra"
     assert select(suites, ["odd", "race"]) == {"extra": {"odd"}, "race": set()}
-    assert select(suites, []).keys() == suites.keys()
+    assert suites.keys() - select(suites, []).keys() == {"peer_accuracy"}
+    assert select(suites, ["peer_accuracy"]) == {"peer_accuracy": set()}
     with pytest.raises(SystemExit, match="nonsense"):
         select(suites, ["nonsense"])
 
@@ -61,18 +62,40 @@ def test_a_new_file_is_a_new_suite(tmp_path, monkeypatch):
 def test_a_rerun_replaces_only_its_own_section(tmp_path):
     bench = Bench(versions={"peer": "1.2"})
     points = [Point("ALS", "foretaste", 0.1, 0.84), Point("ALS", "peer", 1, 0.85)]
-    rows = [{"Library": "peer"}, {"Library": "foretaste", "Result": "**missed**"}]
+    rows = [{"Library": "peer"}, {"Library": "foretaste", "Speed": "2×"} | target("3×", False)]
     page.record("one", Section("Stale", "", []), bench, tmp_path)
     page.record("two", Section("Second", "How.", [Table("", rows)], points), bench, tmp_path)
     page.record("one", Section("First", "", []), bench, tmp_path)
-    page.build(["one", "never-run", "two"], tmp_path, tmp_path / "page.md")
+    page.build({"one": [], "never-run": [], "two": []}, tmp_path, tmp_path / "page.md")
 
     text = (tmp_path / "page.md").read_text(encoding="utf-8")
     assert "Stale" not in text
     assert text.index("## First") < text.index("## Second")
-    assert "| peer |  |\n| foretaste | **missed** |" in text
+    assert "| peer |  |\n| foretaste | 2× |\n" in text
+    assert "missed" not in text
     assert "peer 1.2" in text
     assert ">peer<" in (tmp_path / page.CHART).read_text(encoding="utf-8")
+
+
+def test_jobs_are_recorded_singly_and_keep_their_own_provenance(tmp_path):
+    for job, time, version in ("b", "9 s", "0.1"), ("a", "1 s", "0.1"), ("b", "2 s", "0.2"):
+        tables, details = [Table("", [{"Time": time}])], [Table("", [{"Hidden": "x"}])]
+        bench = Bench(jobs=frozenset([job]), versions={"foretaste": version})
+        page.record("suite", Section("Title", "", tables, details=details), bench, tmp_path)
+    page.build({"suite": ["a", "b", "never-run"]}, tmp_path, tmp_path / "page.md")
+
+    text = (tmp_path / "page.md").read_text(encoding="utf-8")
+    assert "| Time |\n| --- |\n| 1 s |\n| 2 s |\n" in text
+    assert "Hidden" not in text
+    first, second = text.partition("<sub>")[2].split("<br>")
+    assert "benchmarks a`" in first and "foretaste 0.1" in first
+    assert "benchmarks b`" in second and "foretaste 0.2" in second
+
+
+def test_ndcg_by_hand():
+    users, items, ratings = np.array([[1, 7, 5], [1, 8, 4], [1, 9, 1], [2, 7, 5], [3, 7, 2]]).T
+    found = splits.ndcg({1: [9, 5, 8], 3: [7]}, users, items, ratings)
+    assert found == pytest.approx(0.5 / (1 + 1 / np.log2(3)) / 2)
 
 
 def test_an_unsuitable_python_is_refused_before_anything_is_installed(tmp_path):

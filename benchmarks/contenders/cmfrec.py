@@ -1,9 +1,16 @@
 """cmfrec, from a float32 COO matrix."""
 
+from collections.abc import Iterable
+from itertools import product
 from typing import Any
+
+import numpy as np
 
 from benchmarks.harness import splits
 from benchmarks.harness.timing import best_of, per_call, threads
+
+BIAS_PENALTIES = 1, 3, 5, 10, 25
+FACTOR_PENALTIES = 5.0, 10.0, 15.0, 25.0, 50.0, 100.0, 200.0
 
 
 def bias(regularization: float, split: str = splits.TIMED_SPLIT) -> dict[str, float]:
@@ -14,6 +21,27 @@ def bias(regularization: float, split: str = splits.TIMED_SPLIT) -> dict[str, fl
 
 def als(exact: bool, split: str = splits.TIMED_SPLIT, factors: int = 64) -> dict[str, float]:
     return _fit(lambda: _factors(factors, use_cg=not exact), split)
+
+
+def best_bias(split: str) -> dict[str, float]:
+    """The least test RMSE over a grid of penalties for users and items."""
+    from cmfrec import MostPopular
+
+    return _least_error(
+        split,
+        (
+            MostPopular(user_bias=True, lambda_=np.array([users, items, 0, 0, 0, 0], float))
+            for users, items in product(BIAS_PENALTIES, repeat=2)
+        ),
+    )
+
+
+def best_factors(split: str) -> dict[str, float]:
+    """The least test RMSE over several penalties, with who rated what as implicit features."""
+    from cmfrec import CMF
+
+    settings = {"k": 32, "add_implicit_features": True, "nthreads": threads(), "verbose": False}
+    return _least_error(split, (CMF(lambda_=each, **settings) for each in FACTOR_PENALTIES))
 
 
 def predict_many() -> dict[str, float]:
@@ -60,6 +88,12 @@ def _fit(make_model: Any, split: str) -> dict[str, float]:
     predictions = model.predict(test.users, test.items)
     error = splits.peer_rmse(predictions, test.ratings, train.ratings)
     return {"seconds": seconds, "rmse": error}
+
+
+def _least_error(split: str, models: Iterable[Any]) -> dict[str, float]:
+    train, test = splits.indexed(split)
+    found = (model.fit(train.matrix()).predict(test.users, test.items) for model in models)
+    return {"rmse": min(splits.peer_rmse(each, test.ratings, train.ratings) for each in found)}
 
 
 def _fitted_for_single_calls() -> tuple[Any, splits.Indexed, splits.Indexed]:

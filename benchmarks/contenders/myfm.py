@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import splits
-from benchmarks.harness.timing import best_of
+from benchmarks.harness.timing import timed
 
 BURN_IN = 5
 
 
-def gibbs(rank: int, sweeps: int) -> dict[str, float]:
-    from myfm import MyFMRegressor, RelationBlock
+def gibbs(
+    rank: int, sweeps: int, split: str = splits.TIMED_SPLIT, ordinal: bool = False
+) -> dict[str, float]:
+    from myfm import MyFMOrderedProbit, MyFMRegressor, RelationBlock
 
-    train, test = splits.indexed()
+    train, test = splits.indexed(split)
     rated = train.matrix().tocsr().sign().astype(np.float64)
     features = _features(rated), _features(rated.T.tocsr())
 
@@ -23,18 +25,25 @@ def gibbs(rank: int, sweeps: int) -> dict[str, float]:
         return [RelationBlock(rows % table.shape[0], table) for rows, table in sides]
 
     train_blocks, ratings = blocks(train), train.ratings.astype(np.float64)
-    seconds, model = best_of(
-        lambda: MyFMRegressor(rank=rank).fit(
+    levels, codes = np.unique(ratings, return_inverse=True)
+    seconds, model = timed(
+        lambda: (MyFMOrderedProbit if ordinal else MyFMRegressor)(rank=rank).fit(
             None,
-            ratings,
+            codes if ordinal else ratings,
             X_rel=train_blocks,
             n_iter=sweeps,
             n_kept_samples=sweeps - BURN_IN,
             group_shapes=[*rated.shape, *rated.shape[::-1]],
         )
     )
-    predictions = model.predict(None, blocks(test))
-    return {"seconds": seconds, "rmse": splits.peer_rmse(predictions, test.ratings, ratings)}
+    found = {"seconds": seconds}
+    if ordinal:
+        chances = model.predict_proba(None, blocks(test))
+        of_truth = chances[np.arange(len(chances)), levels.searchsorted(test.ratings)]
+        predictions, found["log_loss"] = chances @ levels, float(-np.log(of_truth).mean())
+    else:
+        predictions = model.predict(None, blocks(test))
+    return found | {"rmse": splits.peer_rmse(predictions, test.ratings, ratings)}
 
 
 def _features(rated: Any) -> Any:

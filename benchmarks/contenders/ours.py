@@ -12,6 +12,7 @@ from benchmarks.harness.timing import best_of, best_of_command, per_call, timed
 # What the installed `foretaste` script does, with the package that this process sees.
 COMMAND = sys.executable, "-c", "from foretaste.cli import main; raise SystemExit(main())"
 ALS = {"factors": 64, "iterations": 10, "regularization": 0.06, "penalty": "count"}
+SHORT_FIT = {"iterations": 20}  # for timing queries, whose cost does not depend on the sweeps
 ALS_SPEC = "factors:" + ",".join(f"{name}={value}" for name, value in ALS.items())
 
 
@@ -50,25 +51,27 @@ def whole_process() -> dict[str, float]:
     return {"seconds": seconds, "rmse": json.loads(printed)[0]["rmse"]}
 
 
-def predict_many() -> dict[str, float]:
-    model, users, items = _fitted_factors()
+def predict_many(default: bool) -> dict[str, float]:
+    model, users, items = _for_timing(default)
     return {"seconds": best_of(lambda: model.predict(users, items), warm_up=True)[0]}
 
 
-def predict_one() -> dict[str, float]:
-    model, users, items = _fitted_factors()
+def predict_one(default: bool) -> dict[str, float]:
+    model, users, items = _for_timing(default)
     return {"seconds": per_call(model.predict, splits.sample_pairs(users, items))}
 
 
-def top_ten_all(by: str) -> dict[str, float]:
-    model, _, _ = _fitted_factors()
-    return {"seconds": best_of(lambda: model.recommend(n=10, by=by), warm_up=True)[0]}
+def top_ten_all(default: bool, by: str = "relevance") -> dict[str, float]:
+    train, test = untimed_frames()
+    model = ft.BayesianFactors().fit(train) if default else _plain_factors(train)
+    seconds, lists = best_of(lambda: model.recommend(n=10, by=by), warm_up=True)
+    return {"seconds": seconds, "ndcg": ndcg(lists, test)}
 
 
-def top_ten_one() -> dict[str, float]:
-    model, users, items = _fitted_factors()
+def top_ten_one(default: bool, by: str = "relevance") -> dict[str, float]:
+    model, users, items = _for_timing(default)
     calls = splits.sample_pairs(users, items)
-    return {"seconds": per_call(lambda user, _: model.recommend(user, 10, by="rating"), calls)}
+    return {"seconds": per_call(lambda user, _: model.recommend(user, 10, by=by), calls)}
 
 
 def knn_top_ten_all() -> dict[str, float]:
@@ -86,9 +89,24 @@ def rmse(model: Any, test: Any) -> float:
     return splits.rmse(model.predict(*_columns(test)), test["rating"])
 
 
-def _fitted_factors() -> tuple[Any, ...]:
-    train, test = splits.polars_frames()
-    return ft.LatentFactors(**ALS).fit(train), *_columns(test)
+def ndcg(lists: Any, test: Any) -> float:
+    by_user = dict(lists.group_by("user").agg("item").rows())
+    return splits.ndcg(by_user, *_columns(test), test["rating"].to_numpy())
+
+
+def untimed_frames(split: str = splits.TIMED_SPLIT) -> list[Any]:
+    """Times would lead a ranker to guess what comes next, which a random test part is not."""
+    return [frame.drop("time", strict=False) for frame in splits.polars_frames(split)]
+
+
+def _plain_factors(train: Any) -> Any:
+    return ft.LatentFactors(**ALS).fit(train, ranker="pure-svd")
+
+
+def _for_timing(default: bool) -> tuple[Any, ...]:
+    train, test = untimed_frames()
+    model = ft.BayesianFactors(**SHORT_FIT).fit(train) if default else _plain_factors(train)
+    return model, *_columns(test)
 
 
 def _columns(test: Any) -> tuple[Any, Any]:

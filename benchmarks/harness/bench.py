@@ -44,9 +44,15 @@ class Bench:
     seeds: int = 3
     only: str | None = None  # "ours" or "peers"
     all_peers: bool = False
-    jobs: frozenset[str] = frozenset()  # empty for all
+    jobs: frozenset[str] = frozenset()  # one, or none for a suite without jobs
     peer_python: str = sys.executable
     versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def job(self) -> str:
+        """The job that a suite with `JOBS` is to run."""
+        (job,) = self.jobs
+        return job
 
     def ours(self, measurement: Callable[[], Result], **variables: str) -> Result:
         """Run a measurement of foretaste, with any further environment variables."""
@@ -56,14 +62,14 @@ class Bench:
         self.versions |= {"foretaste": __version__, "Python": platform.python_version()}
         return self._run(sys.executable, measurement, variables)
 
-    def released(self, measurement: Callable[[], Result]) -> Result:
+    def released(self, measurement: Callable[[], Result], **variables: str) -> Result:
         """Run a measurement of release 0.1, taken from this repository's history."""
         folder = ROOT / "build" / RELEASE
         if not (folder / "src").is_dir():
             archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
             with tarfile.open(fileobj=io.BytesIO(archive)) as files:
                 files.extractall(folder, filter="data")
-        return self.ours(measurement, PYTHONPATH=str(folder / "src"))
+        return self.ours(measurement, PYTHONPATH=str(folder / "src"), **variables)
 
     def peer(self, package: str, measurement: Callable[[], Result]) -> Result:
         """Run a measurement among the peers. Its module must import without foretaste or Polars."""

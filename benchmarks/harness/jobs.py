@@ -18,6 +18,7 @@ class Ours:
     speedups: dict[str, float]
     rmse: float | None = None
     variant: str = ""
+    as_good_lists: bool = False  # whether its nDCG must be no lower than any peer's
 
     @property
     def name(self) -> str:
@@ -52,10 +53,6 @@ def compare(bench: Bench, jobs: Iterable[Job]) -> tuple[list[dict[str, str]], li
     return rows, points
 
 
-def chosen(bench: Bench, jobs: dict[str, Job]) -> list[Job]:
-    return [job for name, job in jobs.items() if not bench.jobs or name in bench.jobs]
-
-
 def judge(entry: Ours, result: Result, theirs: dict[str, Result]) -> dict[str, str]:
     """Our speed against each peer that ran, and whether every part of the target is met."""
     ratios = {name: peer["seconds"] / result["seconds"] for name, peer in theirs.items()}
@@ -66,6 +63,9 @@ def judge(entry: Ours, result: Result, theirs: dict[str, Result]) -> dict[str, s
     if entry.rmse is not None:
         wanted.append(f"RMSE ≤ {entry.rmse}")
         met = met and result["rmse"] <= entry.rmse
+    if entry.as_good_lists:
+        wanted.append("an nDCG as good")
+        met = met and all(result["ndcg"] >= peer.get("ndcg", 0) for peer in theirs.values())
     speed = ", ".join(f"{times(ratio)} {name}" for name, ratio in ratios.items())
     return {"Speed": speed} | target(", ".join(wanted), met)
 
@@ -79,5 +79,6 @@ def _peers_to_run(bench: Bench, job: Job) -> list[str]:
 
 def _figures(result: Result) -> dict[str, str]:
     error = {"RMSE": f"{result['rmse']:.4f}"} if "rmse" in result else {}
+    error |= {"nDCG@10": f"{result['ndcg']:.3f}"} if "ndcg" in result else {}
     memory = {"Peak memory": megabytes(result["peak_bytes"])}
     return {"Time": duration(result["seconds"])} | error | memory

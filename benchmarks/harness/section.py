@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+TARGET_COLUMNS = "Target", "Result"
+
 
 class Table(NamedTuple):
     """Rows of finished text, keyed by column. A row may leave columns out."""
@@ -22,12 +24,16 @@ class Point(NamedTuple):
 
 @dataclass
 class Section:
-    """A suite's part of the page. `method` is Markdown."""
+    """A suite's part of the page. `method` is Markdown.
+
+    `details` are printed and recorded, and left off the page, as are the columns of `target`.
+    """
 
     title: str
     method: str
     tables: list[Table]
     points: list[Point] = field(default_factory=list)
+    details: list[Table] = field(default_factory=list)
 
 
 def duration(seconds: float) -> str:
@@ -47,7 +53,7 @@ def times(ratio: float) -> str:
 
 def target(text: str, met: bool) -> dict[str, str]:
     """The last two cells of a row that has a target."""
-    return {"Target": text, "Result": "met" if met else "**missed**"}
+    return dict(zip(TARGET_COLUMNS, (text, "met" if met else "**missed**"), strict=True))
 
 
 def _three_digits(value: float) -> str:

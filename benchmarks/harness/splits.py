@@ -15,6 +15,7 @@ CSV_FILES = ROOT / "build" / "train.csv", ROOT / "build" / "test.csv"
 
 TIMED_SPLIT = "ml-1m"
 SINGLE_CALLS = 2000
+LIKED = 4
 
 
 class Indexed(NamedTuple):
@@ -88,6 +89,21 @@ def peer_rmse(predictions: ArrayLike, ratings: ArrayLike, train: NDArray[Any]) -
     return rmse(
         np.nan_to_num(predictions, nan=train.mean()).clip(train.min(), train.max()), ratings
     )
+
+
+def ndcg(lists: dict[Any, list[Any]], users: Any, items: Any, ratings: Any) -> float:
+    """nDCG@10 of each user's list, over the users with a test rating of `LIKED` or more."""
+    liked: dict[Any, set[Any]] = {}
+    for user, item, rating in zip(users.tolist(), items.tolist(), ratings.tolist(), strict=True):
+        if rating >= LIKED:
+            liked.setdefault(user, set()).add(item)
+    gains = 1 / np.log2(np.arange(2, 12))
+
+    def one(user: Any, hits: set[Any]) -> float:
+        places = [place for place, item in enumerate(lists.get(user, [])[:10]) if item in hits]
+        return gains[places].sum() / gains[: len(hits)].sum()
+
+    return float(np.mean([one(*pair) for pair in liked.items()]))
 
 
 def paths(split: str) -> list[Path]:
