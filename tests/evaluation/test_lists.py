@@ -170,3 +170,16 @@ def test_a_hit_is_named_by_a_rating_that_exists(ratings):
     evaluation = evaluation_of("mean", ft.read_ratings(halves), top=3)
     assert evaluation.procedure.liked == 3.875
     assert readable.of_lists(evaluation, 3).caption.count("a test rating of 4 or more.")
+
+
+def test_models_share_one_ranker_and_get_the_lists_that_they_would_alone(ratings, monkeypatch):
+    specs, sizes, learn = ["mean", "bias", "item-knn"], [], ft.Blend.learn
+
+    def recording(self, data):
+        sizes.append(len(data.interactions))
+        return learn(self, data)
+
+    monkeypatch.setattr(ft.Blend, "learn", recording)
+    together = ft.evaluate(specs, ratings, top=10)["ndcg"][:3].to_list()
+    assert sum(size > len(ft.datasets.example()) for size in sizes) == 1
+    assert together == [ft.evaluate(spec, ratings, top=10)["ndcg"][0] for spec in specs]

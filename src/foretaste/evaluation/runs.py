@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from time import perf_counter
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,9 @@ from foretaste.evaluation.entrants import Entrant
 from foretaste.evaluation.lists import ListJudge, ListQuality
 from foretaste.evaluation.pairs import rows_in
 from foretaste.evaluation.procedure import Procedure
+from foretaste.fitted.ranking import FittedRanker
 from foretaste.kernels.jit import Array
+from foretaste.models.base import Model
 from foretaste.queries.predict import DEFAULT_LEVEL
 
 Result = TypeVar("Result")
@@ -59,6 +61,7 @@ class Fold:
                 Setting("test_times", True), " needs times, and the test has none."
             )
         self.judge = ListJudge(train, test, procedure.liked) if procedure.cutoffs else None
+        self._rankings: dict[Any, tuple[FittedRanker | None, float]] = {}
 
     def run(self, entrant: Entrant, *, predict: bool = True) -> Run:
         fitted, fit_seconds = timed(lambda: entrant.fit(self.train, self.procedure))
@@ -66,9 +69,26 @@ class Fold:
         if (judge := self.judge) is None:
             return Run(predicted, {}, fitted.losses, fit_seconds, None)
         cutoffs, by = self.procedure.cutoffs, self.procedure.by
+        learning_seconds = self._share_ranker(fitted.model) if by == "relevance" else 0
         table, seconds = timed(lambda: fitted.recommend(judge.users, max(cutoffs), by))
         lists = {k: judge.judge(table.select("user", "rank", "item"), k) for k in cutoffs}
-        return Run(predicted, lists, fitted.losses, fit_seconds, seconds)
+        return Run(predicted, lists, fitted.losses, fit_seconds, learning_seconds + seconds)
+
+    def _share_ranker(self, model: Any) -> float:
+        """Give a rating model its learned ranker, and return the seconds that learning took.
+
+        The built-in rankers learn the same in every rating model, so they do it once in a fold.
+        Someone's own may learn from the model's predictions.
+        """
+        ranker = model.fitted.ranker if isinstance(model, Model) else None
+        if ranker is None or not type(ranker).__module__.startswith("foretaste."):
+            return 0
+        fitted = model.fitted
+        key = ranker.spec, fitted.data.shape  # some models add rows for ids with only attributes
+        if key not in self._rankings:
+            self._rankings[key] = timed(lambda: fitted.ranking)
+        fitted.learned_ranking, seconds = self._rankings[key]
+        return seconds
 
     def cases(self) -> pl.DataFrame:
         """For each test entry: its user, its rating, and the training entries of user and item."""
