@@ -1,4 +1,4 @@
-"""Predict the rating a person would give an item."""
+"""Predict ratings and recommend items."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

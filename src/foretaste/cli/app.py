@@ -81,7 +81,7 @@ def _overview(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Predict the rating a person would give an item.
+    """Predict ratings and recommend items.
 
     \b
     foretaste demo                            a tour that needs no files

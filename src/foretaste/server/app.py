@@ -53,7 +53,7 @@ def create_app(served: Served, access: Access) -> FastAPI:
     app = FastAPIOffline(
         title="foretaste",
         version=__version__,
-        summary="Predict the rating a person would give an item.",
+        summary="Predict ratings and recommend items.",
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )

@@ -73,7 +73,8 @@ def print_account(
     """The parts in words, with the `n` weightiest ratings named and the others summed."""
     row = prediction.row(0, named=True)
     who = "you" if is_new else f"user {row['user']}"
-    likely = f", probably {row['low']:.1f} to {row['high']:.1f}" if "low" in row else ""
+    ends = dict.fromkeys(f"{row[end]:.1f}" for end in ("low", "high") if end in row)
+    likely = f", probably {' to '.join(ends)}" if ends else ""
     terminal.say(
         f"{who[0].upper()}{who[1:]} would rate {naming.title(model, row['item'])} "
         f"about {row['prediction']:.2f}{likely}.",

@@ -27,7 +27,7 @@ from foretaste.cli.options.reading import (
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
 
-MOST_FACTS = 8  # in the notice of a fit
+LONGEST_FACT = 80  # characters in the notice of a fit; `inspect` shows the longer ones
 
 
 def fit(
@@ -147,5 +147,5 @@ def _with_events(ratings: Any, events: Any) -> Any:
 def _report(what: str, started: float, facts: dict[str, Any]) -> None:
     seconds = time.perf_counter() - started
     shown = [f"{name.replace('_', ' ')} {described(value)}" for name, value in facts.items()]
-    choices = "; ".join(shown if len(shown) <= MOST_FACTS else [shown[0], "inspect shows more"])
+    choices = "; ".join(fact for fact in shown if len(fact) <= LONGEST_FACT)
     terminal.notice(f"Fitted {what} in {seconds:.2f} s{choices and ': ' + choices}.")
