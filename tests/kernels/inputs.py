@@ -34,22 +34,22 @@ def dense(rows, n_partners):
     return matrix
 
 
-def random_layer(random, n, factors, biased=True):
-    layer = Embeddings.blank(n, factors)
-    layer.factors[:, :factors] = random.normal(0, factors**-0.25 / 2, (n, factors))
-    layer.bias[:] = random.normal(0, 0.5, n) * biased
-    return layer
+def random_embeddings(random, n, factors, biased=True):
+    side = Embeddings.blank(n, factors)
+    side.factors[:, :factors] = random.normal(0, factors**-0.25 / 2, (n, factors))
+    side.bias[:] = random.normal(0, 0.5, n) * biased
+    return side
 
 
 def random_ridge(random, n, biased):
     return Ridge(*(random.uniform(0.5, 20, size).astype(np.float32) for size in (n, n * biased)))
 
 
-def unknowns(layer, factors, biased=True):
+def unknowns(side, factors, biased=True):
     """Each row's factors, and then its bias, in double precision."""
-    return np.column_stack([layer.factors[:, :factors], layer.bias])[
-        :, : factors + biased
-    ] * np.ones(1)
+    return np.column_stack([side.factors[:, :factors], side.bias])[:, : factors + biased] * np.ones(
+        1
+    )
 
 
 def regression(rows, row, other, ridge, factors):

@@ -14,7 +14,7 @@ from foretaste.kernels.deviations import (
 from foretaste.kernels.nonnegative import solve_nonnegative
 from tests.kernels.inputs import (
     dense,
-    random_layer,
+    random_embeddings,
     random_ridge,
     randoms,
     regression,
@@ -25,8 +25,8 @@ from tests.kernels.inputs import (
 
 @given(randoms, st.sampled_from([1, 3, 16, 51]), st.booleans(), st.booleans())
 def test_nonnegative_rows_are_scipys_bounded_least_squares(random, factors, biased, weighted):
-    rows, other = sparse_rows(random, 6, 150), random_layer(random, 150, factors)
-    ridge, own = random_ridge(random, 6, biased), random_layer(random, 6, factors, biased)
+    rows, other = sparse_rows(random, 6, 150), random_embeddings(random, 150, factors)
+    ridge, own = random_ridge(random, 6, biased), random_embeddings(random, 6, factors, biased)
     weights = random.uniform(0.1, 4, len(rows.data)) if weighted else np.ones(len(rows.data))
     errors = solve_nonnegative(rows, other, ridge, factors, own, weights if weighted else None)
     for row, found in enumerate(unknowns(own, factors, biased)):

@@ -9,7 +9,7 @@ from foretaste.kernels.embeddings import Embeddings
 from foretaste.kernels.exact import solve_exactly
 from tests.kernels.inputs import (
     factor_counts,
-    random_layer,
+    random_embeddings,
     random_ridge,
     randoms,
     regression,
@@ -21,8 +21,11 @@ PARTNERS = 150  # more than two of either solver's blocks
 
 
 def problem(random, n_rows, factors, biased):
-    rows, other = sparse_rows(random, n_rows, PARTNERS), random_layer(random, PARTNERS, factors)
-    own = random_layer(random, n_rows, factors, biased)
+    rows, other = (
+        sparse_rows(random, n_rows, PARTNERS),
+        random_embeddings(random, PARTNERS, factors),
+    )
+    own = random_embeddings(random, n_rows, factors, biased)
     return rows, other, random_ridge(random, n_rows, biased), own
 
 

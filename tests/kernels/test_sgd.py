@@ -9,7 +9,7 @@ from foretaste.kernels.sgd import AHEAD, Grid, make_grid, run_epoch
 from tests.kernels.inputs import (
     entries,
     factor_counts,
-    random_layer,
+    random_embeddings,
     randoms,
     sparse_rows,
     unknowns,
@@ -54,16 +54,16 @@ def epoch(rows, grid, users, items, decays):
 @given(randoms, factor_counts, st.integers(1, 4))
 def test_an_epoch_matches_numpy(random, factors, bands):
     rows, sizes = sparse_rows(random, USERS, ITEMS), (USERS, ITEMS)
-    layers = tuple(random_layer(random, n, factors) for n in sizes)
+    sides = tuple(random_embeddings(random, n, factors) for n in sizes)
     decays = tuple(Ridge(*random.random((2, n), np.float32)) for n in sizes)
     grid = Grid(*([0, *np.sort(random.integers(0, n + 1, bands - 1)).tolist(), n] for n in sizes))
-    expected = [unknowns(layer, factors) for layer in layers]
+    expected = [unknowns(side, factors) for side in sides]
     squares = epoch(rows, grid, *expected, decays)
-    found = run_epoch(rows, grid, layers, decays, STEP, BIAS_STEP, OFFSET)
+    found = run_epoch(rows, grid, sides, decays, STEP, BIAS_STEP, OFFSET)
     assert found == pytest.approx(squares, rel=1e-4)
-    for layer, twin in zip(layers, expected, strict=True):
-        assert_allclose(unknowns(layer, factors), twin, atol=1e-5)
-        assert not layer.factors[:, factors:].any()
+    for side, twin in zip(sides, expected, strict=True):
+        assert_allclose(unknowns(side, factors), twin, atol=1e-5)
+        assert not side.factors[:, factors:].any()
 
 
 @given(randoms, st.integers(1, 3000))

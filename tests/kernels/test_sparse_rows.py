@@ -7,7 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from foretaste.kernels.csr import group, transpose
 from foretaste.kernels.embeddings import Formula, score_pair, score_pairs, squared_errors
 from foretaste.kernels.sums import column_sums, moments, row_sums, sum_vectors
-from tests.kernels.inputs import dense, factor_counts, random_layer, randoms, sparse_rows, unknowns
+from tests.kernels.inputs import (
+    dense,
+    factor_counts,
+    random_embeddings,
+    randoms,
+    sparse_rows,
+    unknowns,
+)
 
 shapes = st.tuples(st.integers(1, 40), st.integers(1, 40))
 LARGE = 2000, 1000  # enough entries to be shared among threads
@@ -47,7 +54,7 @@ def test_sums(random, shape, factors):
     centred = dense(rows, shape[1]) - 0.25
     present = np.isfinite(centred)
     by_row, by_column = random.standard_normal(shape[0]), random.standard_normal(shape[1])
-    vectors = random_layer(random, shape[1], factors).factors
+    vectors = random_embeddings(random, shape[1], factors).factors
     assert_allclose(row_sums(rows, by_column), present @ by_column, atol=1e-9)
     assert_allclose(column_sums(rows, by_row, shape[1]), by_row @ present, atol=1e-9)
     assert_allclose(sum_vectors(rows, vectors), present @ vectors.astype(float), atol=1e-4)
@@ -59,7 +66,7 @@ def test_sums(random, shape, factors):
 @given(randoms, shapes, factor_counts)
 def test_scores_and_errors(random, shape, factors):
     rows = sparse_rows(random, *shape)
-    users, items = (random_layer(random, n, factors) for n in shape)
+    users, items = (random_embeddings(random, n, factors) for n in shape)
     left, right = unknowns(users, factors), unknowns(items, factors)
     scores = left[:, :-1] @ right[:, :-1].T + left[:, -1:] + right[:, -1]
 

@@ -9,17 +9,17 @@ from foretaste.kernels.top import build_index, top_items
 from tests.kernels.inputs import entries, factor_counts, randoms, sparse_rows
 
 
-def coarse_layer(random, n, factors):
+def coarse_side(random, n, factors):
     """Small whole numbers, so that sums are exact and ties are many."""
-    layer = Embeddings.blank(n, factors)
-    layer.factors[:, :factors] = random.integers(-1, 2, (n, factors))
-    layer.bias[:] = random.integers(-2, 3, n)
-    return layer
+    side = Embeddings.blank(n, factors)
+    side.factors[:, :factors] = random.integers(-1, 2, (n, factors))
+    side.bias[:] = random.integers(-2, 3, n)
+    return side
 
 
 @given(randoms, st.integers(1, 150), st.integers(1, 90), factor_counts, st.integers(1, 40))
 def test_top_items_match_a_stable_sort(random, n_queries, n_items, factors, n):
-    items, people = coarse_layer(random, n_items, factors), coarse_layer(random, 9, factors)
+    items, people = coarse_side(random, n_items, factors), coarse_side(random, 9, factors)
     users, rated = (
         random.integers(-1, 9, n_queries, np.int32),
         sparse_rows(random, n_queries, n_items),

@@ -7,12 +7,11 @@ from typer import Option
 
 from foretaste.cli.options.models import Seed
 from foretaste.cli.options.paths import check_output
-from foretaste.cli.options.reading import EventFile, ItemTable, Reading, UserTable
+from foretaste.cli.options.reading import EventFile, ItemTable, RatingsFiles, Reading, UserTable
 from foretaste.cli.options.testing import (
     MODEL_HELP,
     Folds,
     ListJudging,
-    RatingsOrNone,
     Testing,
     TestTimes,
 )
@@ -23,7 +22,7 @@ from foretaste.errors import ForetasteError
 
 
 def evaluate(
-    sources: RatingsOrNone = None,
+    sources: RatingsFiles = None,
     *,
     specs: Annotated[
         list[str] | None,

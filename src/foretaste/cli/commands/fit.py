@@ -20,7 +20,7 @@ from foretaste.cli.options.paths import check_output
 from foretaste.cli.options.reading import (
     EventFile,
     ItemTable,
-    OptionalRatingsFiles,
+    RatingsFiles,
     Reading,
     UserTable,
 )
@@ -31,7 +31,7 @@ LONGEST_FACT = 80  # characters in the notice of a fit; `inspect` shows the long
 
 
 def fit(
-    sources: OptionalRatingsFiles = None,
+    sources: RatingsFiles = None,
     *,
     output: NewModelFile,
     spec: Annotated[

@@ -6,8 +6,8 @@ from typer import Option
 
 from foretaste.cli.options.models import Seed, save_model
 from foretaste.cli.options.paths import check_output
-from foretaste.cli.options.reading import EventFile, ItemTable, Reading, UserTable
-from foretaste.cli.options.testing import MODEL_HELP, ListJudging, RatingsOrNone, Testing
+from foretaste.cli.options.reading import EventFile, ItemTable, RatingsFiles, Reading, UserTable
+from foretaste.cli.options.testing import MODEL_HELP, ListJudging, Testing
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Format, Output
 from foretaste.cli.output.standings import fit_command, print_evaluation
@@ -20,7 +20,7 @@ TRIALS_SHOWN = 5
 
 
 def tune(
-    sources: RatingsOrNone = None,
+    sources: RatingsFiles = None,
     *,
     spec: Annotated[
         str, Option("--model", metavar="SPEC", help=f"{MODEL_HELP} Settings given stay fixed.")

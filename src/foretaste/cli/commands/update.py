@@ -8,7 +8,7 @@ from foretaste.cli.options.paths import check_output
 from foretaste.cli.options.reading import (
     EventFile,
     ItemTable,
-    OptionalRatingsFiles,
+    RatingsFiles,
     Reading,
     UserTable,
 )
@@ -19,7 +19,7 @@ from foretaste.files import locked
 
 def update(
     model_file: ModelFile,
-    sources: OptionalRatingsFiles = None,
+    sources: RatingsFiles = None,
     *,
     output: NewModelFile,
     reading: Reading,

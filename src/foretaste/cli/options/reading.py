@@ -21,14 +21,14 @@ if TYPE_CHECKING:
     from foretaste.data.events import Events
     from foretaste.data.ratings import Ratings
 
-_RATINGS_FILES = Argument(
-    metavar="RATINGS...",
-    help="Files of ratings (text, Parquet, Excel, zipped or not), a folder, - for standard "
-    "input, or a MovieLens name such as ml-100k.",
-)
-RatingsFiles = Annotated[list[str], _RATINGS_FILES]
-OptionalRatingsFiles = Annotated[list[str] | None, _RATINGS_FILES]
-
+RatingsFiles = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="RATINGS...",
+        help="Files of ratings (text, Parquet, Excel, zipped or not), a folder, - for standard "
+        "input, or a MovieLens name such as ml-100k.",
+    ),
+]
 
 _ORDER = "A column of numbers that give each user's order, where there are no times."
 _WEIGHT = "A column of weights, 0 or more."

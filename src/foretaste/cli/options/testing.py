@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from foretaste.cli.options.flags import Flags, split_at_commas
 from foretaste.cli.options.models import RANKER_HELP, SPEC_HELP
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from foretaste.data.ratings import Ratings
 
 MODEL_HELP = f"{SPEC_HELP} Or a ranker: {RANKER_HELP}."
-
-RatingsOrNone = Annotated[
-    list[str] | None,
-    Argument(metavar="RATINGS...", help="As for fit. Without them, give --events."),
-]
 
 
 def _flag(help: str, metavar: str | None = None, *names: str) -> Any:

@@ -14,6 +14,7 @@ from foretaste.fitted.likelihood import Likelihood
 from foretaste.fitted.priors import FixedPrior
 from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG
 from foretaste.fitted.scorer import Revision
+from foretaste.fitted.storage import SIDES
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.modes import sites
 from foretaste.models.bayes.cold_start import EXTRA_FACTORS
@@ -25,7 +26,6 @@ from foretaste.models.bayes.probit import OrderedProbit
 from foretaste.models.bayes.solving import Editor
 from foretaste.models.bayes.time_effects import TimeEffects
 
-SIDES = "users", "items"
 # On ml-latest-small, the implicit vector of an item with 5 to 9 users named one of them more often
 # than guessing the busiest user did. From 10 on it did not.
 FEWEST_FOR_VECTORS = 10

@@ -7,7 +7,7 @@ const listeners = [];
 const unfit = new Set(); // entries made with another model at this address
 
 // A list of {item, label, rating}, the latest last. The rating is null for an item merely had.
-class Shelf {
+class SavedItems {
   constructor(name) {
     this.saved = stored("localStorage", name, []);
   }
@@ -44,8 +44,8 @@ class Shelf {
   }
 }
 
-export const rated = new Shelf("rated");
-export const dismissed = new Shelf("dismissed");
+export const rated = new SavedItems("rated");
+export const dismissed = new SavedItems("dismissed");
 
 // The part of a question that says whom it is about.
 export function person(user, { except } = {}) {
