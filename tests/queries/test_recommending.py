@@ -21,7 +21,7 @@ def all_scores(model, by, user, rated):
     if by == "rating":
         return scorer.likelihood.mean(users, items, unclipped) if scorer.likelihood else unclipped
     relevance = model.fitted.ranking
-    basis, scale = relevance.basis.astype(float), relevance.counts**-0.25
+    basis, scale = relevance.vectors.astype(float), relevance.counts**-0.25
     pick = basis @ (basis.T @ (np.isin(model.items_, rated) * scale)) / scale
     pick += 0.01 * relevance.counts / relevance.counts.max()
     threshold, deviation = model.fitted.predictor.high

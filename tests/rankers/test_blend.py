@@ -112,8 +112,9 @@ def test_three_films_of_a_genre_bring_more_of_it(blend, films):
 
 def test_a_new_item_reaches_those_who_have_had_its_kind(had, events_of, reloaded, monkeypatch):
     kinds = pl.DataFrame({"item": range(153), "kind": ["red", "green", "blue"] * 51})
-    ranker = reloaded(ft.Blend().fit(events_of(had), items=kinds))
-    table = ranker.recommend(n=200, min_ratings=0)
+    ranker = ft.Blend().fit(events_of(had), items=kinds[:150])
+    monkeypatch.setattr(Blend, "learn", None)
+    table = reloaded(ranker).update(items=kinds[150:]).recommend(n=200, min_ratings=0)
     new = table.filter(pl.col("item") >= 150)
     ranks = new.group_by(pl.col("item") % 3 == pl.col("user") % 3).agg(pl.col("rank").mean())
     assert ranks.filter("item")["rank"][0] < 40 < ranks.filter(~pl.col("item"))["rank"][0]
@@ -121,6 +122,7 @@ def test_a_new_item_reaches_those_who_have_had_its_kind(had, events_of, reloaded
 
 def test_a_small_update_does_not_learn_again(blend, monkeypatch):
     monkeypatch.setattr(Blend, "learn", None)
+    monkeypatch.setattr("foretaste.rankers.blend.fitted.with_cold_items", None)
     before = blend.recommend(1)["item"].to_list()
     after = blend.update([(1, before[0], 5.0)]).recommend(1)["item"].to_list()
     assert before[0] not in after and len(after) == 10
@@ -156,6 +158,15 @@ def test_a_file_without_the_events_has_no_link_that_few_users_made(
         return (had.T @ had)[links.owners() % 256, links.indices]
 
     assert supports(ranker).min() < 5 <= supports(reloaded(ranker, ratings=False)).min()
+
+
+def test_a_file_without_the_ratings_has_no_vector_of_a_rare_item(ratings, films, reloaded):
+    blend = ft.Blend().fit(ratings[::8], items=films)
+    ranking = reloaded(blend, ratings=False).fitted.ranking
+    counts, tables = ranking.data.item_counts, ranking.parts
+    lengths = tables.catalogue.by_item(abs(tables.vectors["svd"].scored).sum(axis=1), 0)
+    assert (counts < 5).any() and ((lengths > 0) == (counts >= 5))[counts > 0].all()
+    assert not np.array_equal(ranking.content.regression, blend.fitted.ranking.content.regression)
 
 
 def test_threads_do_not_change_a_fit_that_uses_them(blend, ratings, films, threads):

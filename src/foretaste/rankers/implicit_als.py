@@ -12,37 +12,35 @@ from importlib import import_module
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import polars as pl
 
 from foretaste.checks import check_number, check_seed, check_whole, is_auto
 from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive, require
-from foretaste.fitted.correlation import shrunk
-from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
-from foretaste.fitted.scorer import ITEMS, USERS, Revision
-from foretaste.fitted.sql import vector_columns
+from foretaste.fitted.ranking import RankerData
+from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.io.formats.frames import is_dask_frame
 from foretaste.kernels.conjugate import improve_rows
 from foretaste.kernels.csr import CSR, transpose
-from foretaste.kernels.embeddings import Embeddings, Formula, Ridge, score_pairs
+from foretaste.kernels.embeddings import Embeddings, Ridge
 from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.products import chunks, cross, product
 from foretaste.kernels.simd import pad
 from foretaste.kernels.threads import over_spans, single_threaded_blas
-from foretaste.kernels.top import InnerProductIndex, Weighting, build_index, top_items
 from foretaste.progress import track
 from foretaste.rankers.base import Ranker
 from foretaste.rankers.history import strengths
+from foretaste.rankers.vectors import VectorRanker
 
 MOST_FACTORS, MOST_ITERATIONS = 1024, 10_000
-STEPS = 2  # steps of conjugate gradients on each row in each iteration
+# Steps of conjugate gradients on each row in each iteration. The change of coordinates is so good a
+# preconditioner that a second step gained no nDCG on cuts of four training sets.
+STEPS = 1
 # "auto" makes α this power of the matrix's cells per entry, times the scale. λ is its own scale
 # times the root of an item's mean count, and the fourth root of 1 + α. Chosen on cuts of six
 # training sets.
 ALPHA_SCALE, ALPHA_POWER, PENALTY_SCALE = 0.15, 0.75, 2.3
 LEAST_WEIGHT = 1e-3
-POPULARITY_WEIGHT = 1e-6  # popularity decides only where a history says nothing
 
 # Moves one side's rows towards their optimum, given the other side's.
 SideSolver = Callable[[int, Embeddings, Embeddings], None]
@@ -148,7 +146,7 @@ class ImplicitALS(Ranker):
                 to_true[own], to_true[other] = inverse @ to_true[own], root.T @ to_true[other]
                 solve(own, sides[own], sides[other])
         vectors = product(sides[ITEMS].factors, to_true[ITEMS])[:, : self.factors]
-        return ItemFactors(np.ascontiguousarray(vectors), alpha, penalty, counts[ITEMS])
+        return ItemFactors(np.ascontiguousarray(vectors), counts[ITEMS], alpha, penalty)
 
     def restore(self, archive: Archive, data: RankerData) -> "ItemFactors":
         shape = len(data.item_counts), self.factors
@@ -156,7 +154,7 @@ class ImplicitALS(Ranker):
         alpha, penalty = archive.number("alpha"), archive.number("regularization")
         require(alpha > 0 and penalty > 0, "the ranker's settings are out of range")
         counts = archive.array("counts", np.int64, shape[0], least=0)
-        return ItemFactors(vectors, alpha, penalty, counts)
+        return ItemFactors(vectors, counts, alpha, penalty)
 
 
 def _transform(changes: list[tuple[Array, Array]]) -> None:
@@ -170,101 +168,41 @@ def _multiply(first: int, last: int, tall: Array, small: Array) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class ItemFactors(FittedRanker):
-    """A user's vector is solved exactly from their history whenever it is needed."""
+class ItemFactors(VectorRanker):
+    """Its vectors are Y. A user's is solved exactly from their history whenever it is needed."""
 
-    vectors: Array  # Y
     alpha: float
     penalty: float
-    counts: Array
 
-    def scores(self, people: People) -> Array:
-        n, n_items = people.history.shape
-        persons, items = np.divmod(np.arange(n * n_items, dtype=np.int32), np.int32(n_items))
-        return self.score(people, persons, items).reshape(n, n_items)
+    popularity_weight = 1e-6
 
-    def score(self, people: People, persons: Array, items: Array) -> Array:
-        return score_pairs(persons, items, self._formula(people.history))
+    def encode(self, history: Interactions) -> Array:
+        rank = self.vectors.shape[1]
+        users = Embeddings.blank(history.n_users, rank)
+        rows, weights, _ = problem = Regressions.of(history.csr(), strengths(history), self.alpha)
+        solve_exactly(rows, self._unbiased, problem.ridge, rank, users, entry_weights=weights)
+        return users.factors
 
-    def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
-        return self.top_weighted(people, eligible, excluded, n, None)
-
-    def top_weighted(
-        self, people: People, eligible: Array, excluded: CSR, n: int, weighting: Weighting | None
-    ) -> tuple[Array, Array]:
-        query = self._formula(people.history), np.arange(len(people.rows), dtype=np.int32)
-        return top_items(self._index, *query, excluded, eligible, n, -np.inf, weighting)
+    @single_threaded_blas()
+    def decoder(self) -> Array:
+        """Y, in the coordinates that make Y'Y + λI the identity."""
+        gram = cross(vectors := pad(self.vectors), vectors)
+        root = np.linalg.cholesky(gram + self.penalty * np.eye(len(gram)))
+        return product(vectors, np.linalg.inv(root).T)
 
     def contributions(self, history: Interactions, items: Array) -> Array:
         """The paper's explanation: a score is Σ y(i)' W y(j) c(j) over the history's items j."""
-        had, weights = self._whitened.factors[history.indices], self.alpha * strengths(history)
+        had, weights = self.scored.factors[history.indices], self.alpha * strengths(history)
         normal = np.eye(had.shape[1]) + had.T @ (had * weights[:, None])
-        return self._whitened.factors[items] @ np.linalg.solve(normal, had.T * (1 + weights))
-
-    def item_vectors(self) -> Array:
-        return self.vectors
-
-    def similarities(self, item: int) -> Array:
-        lengths = np.maximum(np.linalg.norm(self.vectors, axis=1), 1e-15)
-        cosines = np.einsum("if,f->i", self.vectors, self.vectors[item]) / (lengths * lengths[item])
-        return shrunk(cosines.clip(-1, 1), self.counts)
-
-    def revised(self, revision: Revision, data: RankerData) -> "ItemFactors":
-        if revision.keeps_rows(ITEMS, len(self.counts)):
-            return self
-        sources = revision.sources[ITEMS]
-        vectors = self.vectors[sources] * (sources >= 0)[:, None]
-        return replace(self, vectors=vectors, counts=data.item_counts)
+        return self.scored.factors[items] @ np.linalg.solve(normal, had.T * (1 + weights))
 
     def store(self, archive: Archive) -> None:
-        is_shown = archive.with_ratings | (self.counts >= FEWEST_TO_HIDE_AMONG)
-        vectors = np.where(is_shown[:, None], self.vectors, f32(0))
+        vectors = self.shown_vectors(archive.with_ratings)
         archive.put(vectors=vectors, counts=self.counts, **self.facts())
-
-    def tables(self, data: RankerData) -> dict[str, pl.DataFrame]:
-        """A user's vector times an item's is the score. The last entry carries popularity."""
-        rank = self.vectors.shape[1]
-        vectors = {"item": np.column_stack([self.vectors, self._scored.bias])}
-        if len(data.interactions):
-            users = product(self._formula(data.interactions).user_factors, self._whitening.T)
-            vectors["user"] = np.column_stack([users[:, :rank], np.ones(len(users), f32)])
-        return {
-            f"{name}s": pl.DataFrame({name: np.arange(len(rows)), **vector_columns(rows)})
-            for name, rows in vectors.items()
-        }
 
     def facts(self) -> dict[str, Any]:
         return {"alpha": self.alpha, "regularization": self.penalty}
 
-    def _formula(self, history: Interactions) -> Formula:
-        rank, users = (
-            self.vectors.shape[1],
-            Embeddings.blank(history.n_users, self.vectors.shape[1]),
-        )
-        problem = Regressions.of(history.csr(), strengths(history), self.alpha)
-        solve_exactly(
-            problem.rows, self._whitened, problem.ridge, rank, users, entry_weights=problem.weights
-        )
-        return Formula(*users, *self._scored)
-
     @cached_property
-    @single_threaded_blas()
-    def _whitening(self) -> Array:
-        gram = cross(vectors := pad(self.vectors), vectors)
-        return np.linalg.inv(np.linalg.cholesky(gram + self.penalty * np.eye(len(gram)))).T
-
-    @cached_property
-    @single_threaded_blas()
-    def _whitened(self) -> Embeddings:
-        factors = product(pad(self.vectors), self._whitening)
-        return Embeddings(factors, np.zeros(len(factors), f32))
-
-    @cached_property
-    def _scored(self) -> Embeddings:
-        popularity = POPULARITY_WEIGHT * self.counts / max(self.counts.max(), 1)
-        return self._whitened._replace(bias=popularity.astype(f32))
-
-    @cached_property
-    def _index(self) -> InnerProductIndex:
-        order = np.argsort(-self.counts, kind="stable")
-        return build_index(self._scored, self.vectors.shape[1], order)
+    def _unbiased(self) -> Embeddings:
+        return self.scored._replace(bias=np.zeros(len(self.counts), f32))

@@ -5,25 +5,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from foretaste.checks import check_whole, is_auto
-from foretaste.data.interactions import sampling_step
-from foretaste.data.training import ITEMS
-from foretaste.data.interactions import Interactions
+from foretaste.data.interactions import Interactions, sampling_step
 from foretaste.fitted.archive import Archive, require
-from foretaste.fitted.correlation import shrunk
-from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
-from foretaste.fitted.scorer import Revision
-from foretaste.fitted.sql import vector_columns
-from foretaste.kernels.csr import CSR, transpose
-from foretaste.kernels.embeddings import Embeddings, Formula, score_pairs
+from foretaste.fitted.ranking import RankerData
+from foretaste.kernels.csr import transpose
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.randomized_svd import damping, leading_vectors
 from foretaste.kernels.simd import pad
 from foretaste.kernels.sums import sum_vectors
-from foretaste.kernels.top import InnerProductIndex, Weighting, build_index, top_items
 from foretaste.rankers.base import Ranker
+from foretaste.rankers.vectors import VectorRanker
 
 MOST_FACTORS, USUAL_FACTORS = 1024, 32
 # Dividing by these powers of their counts keeps the busiest users and items from dominating.
@@ -71,76 +64,26 @@ class PureSVD(Ranker):
 
 
 @dataclass(frozen=True, eq=False)
-class ItemBasis(FittedRanker):
-    basis: Array  # Q: (items, rank)
-    counts: Array
+class ItemBasis(VectorRanker):
+    """Its vectors are Q."""
 
-    def scores(self, people: People) -> Array:
-        n, n_items = people.history.shape
-        persons, items = np.divmod(np.arange(n * n_items, dtype=np.int32), np.int32(n_items))
-        return self.score(people, persons, items).reshape(n, n_items)
+    popularity_weight, least_score = POPULARITY_WEIGHT, LEAST_SCORE
 
-    def score(self, people: People, persons: Array, items: Array) -> Array:
-        return np.maximum(score_pairs(persons, items, self._formula(people)), LEAST_SCORE)
+    def encode(self, history: Interactions) -> Array:
+        return sum_vectors(history.csr(), self._encoder)
 
-    def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
-        return self.top_weighted(people, eligible, excluded, n, None)
-
-    def top_weighted(
-        self, people: People, eligible: Array, excluded: CSR, n: int, weighting: Weighting | None
-    ) -> tuple[Array, Array]:
-        query = self._formula(people), np.arange(len(people.rows), dtype=np.int32)
-        return top_items(self._index, *query, excluded, eligible, n, LEAST_SCORE, weighting)
+    def decoder(self) -> Array:
+        return pad(self.vectors / damping(self.counts, ITEM_POWER))
 
     def contributions(self, history: Interactions, items: Array) -> Array:
-        return self._decoder.factors[items] @ self._encoder[history.indices].T
-
-    def item_vectors(self) -> Array:
-        return self.basis
-
-    def similarities(self, item: int) -> Array:
-        lengths = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-15)
-        cosines = np.einsum("if,f->i", self.basis, self.basis[item]) / (lengths * lengths[item])
-        return shrunk(cosines.clip(-1, 1), self.counts)
-
-    def revised(self, revision: Revision, data: RankerData) -> "ItemBasis":
-        if revision.keeps_rows(ITEMS, len(self.counts)):
-            return self
-        sources = revision.sources[ITEMS]
-        return ItemBasis(self.basis[sources] * (sources >= 0)[:, None], data.item_counts)
+        return self.scored.factors[items] @ self._encoder[history.indices].T
 
     def store(self, archive: Archive) -> None:
-        is_shown = archive.with_ratings | (self.counts >= FEWEST_TO_HIDE_AMONG)
-        archive.put(basis=np.where(is_shown[:, None], self.basis, f32(0)), counts=self.counts)
-
-    def tables(self, data: RankerData) -> dict[str, pl.DataFrame]:
-        """A user's vector times an item's is the score. The last entry carries popularity."""
-        rank, tastes = self.basis.shape[1], sum_vectors(data.interactions.csr(), self._encoder)
-        vectors = {"item": np.column_stack([self._decoder.factors[:, :rank], self._decoder.bias])}
-        if len(data.interactions):
-            vectors["user"] = np.column_stack([tastes[:, :rank], np.ones(len(tastes), f32)])
-        return {
-            f"{name}s": pl.DataFrame({name: np.arange(len(rows)), **vector_columns(rows)})
-            for name, rows in vectors.items()
-        }
+        archive.put(basis=self.shown_vectors(archive.with_ratings), counts=self.counts)
 
     def facts(self) -> dict[str, Any]:
-        return {"factors": self.basis.shape[1]}
-
-    def _formula(self, people: People) -> Formula:
-        tastes = sum_vectors(people.history.csr(), self._encoder)
-        return Formula(tastes, np.zeros(len(tastes), f32), *self._decoder)
-
-    @cached_property
-    def _index(self) -> InnerProductIndex:
-        order = np.argsort(-self.counts, kind="stable")
-        return build_index(self._decoder, self.basis.shape[1], order)
-
-    @cached_property
-    def _decoder(self) -> Embeddings:
-        popularity = (POPULARITY_WEIGHT * self.counts / max(self.counts.max(), 1)).astype(f32)
-        return Embeddings(pad(self.basis / damping(self.counts, ITEM_POWER)), popularity)
+        return {"factors": self.vectors.shape[1]}
 
     @cached_property
     def _encoder(self) -> Array:
-        return pad(self.basis * damping(self.counts, ITEM_POWER))
+        return pad(self.vectors * damping(self.counts, ITEM_POWER))

@@ -115,7 +115,8 @@ class FittedBlend(FittedRanker):
         """Histories are read afresh for each list, so only the items' side can change."""
         tables, sources = self.parts, revision.sources[ITEMS]
         is_redescribed = data.item_attributes is not self.data.item_attributes
-        if is_redescribed and self.content is None and len(data.interactions):
+        is_first_described = self.data.item_table is None and data.item_table is not None
+        if is_first_described and len(data.interactions):
             return None
         if not revision.keeps_rows(ITEMS, tables.catalogue.n_items):
             tables = replace(tables, catalogue=tables.catalogue.renumbered(sources))
@@ -125,10 +126,13 @@ class FittedBlend(FittedRanker):
         return replace(self, parts=tables, data=data)
 
     def store(self, archive: Archive) -> None:
-        tables = self.parts
+        tables, content, table = self.parts, self.content, self.data.item_table
         if not archive.with_ratings and len(self.data.interactions):
             tables = anonymous(tables, self.data.interactions)
-        store_blend(archive, tables, self.weights, self.content, self.hits)
+            if content is not None and table is not None:  # its regression echoes rare items too
+                unlearned = replace(content, regression=content.regression[:0])
+                tables, content = with_cold_items(tables, unlearned, table)
+        store_blend(archive, tables, self.weights, content, self.hits)
 
     def facts(self) -> dict[str, Any]:
         """A signal's weight is how far it lifts its best item's logit, at the typical length."""
