@@ -1,4 +1,4 @@
-"""The manual's examples run, in order within each page.
+"""The manual's links lead somewhere, and its examples run, in order within each page.
 
 Every `python` block is run, and every line of an `sh` block that starts with `foretaste`.
 """
@@ -47,3 +47,21 @@ def test_the_examples_run(page, workplace):
             exec(compile(lines_above + code, page, "exec"), names)
         elif language == "sh":
             run_commands(code)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_links_lead_somewhere():
+    broken = []
+    for page in *PAGES.values(), ROOT / "CHANGELOG.md":
+        for link in re.findall(r"\]\((?!https:)(.*?)\)", BLOCK.sub("", page.read_text("utf-8"))):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            if target.name == "benchmarks.md":  # generated, with a section for each recorded run
+                anchor = ""
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert not broken
