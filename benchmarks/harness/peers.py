@@ -42,6 +42,11 @@ ENVIRONMENTS = [
         "RecTools is pinned for Python 3.11 or 3.12",
         too_new_python=(3, 13),
     ),
+    Environment(
+        ROOT / ".venv-encoder",
+        ROOT / "benchmarks" / "encoder.txt",
+        "The encoder needs Python 3.11 or later",
+    ),
 ]
 
 

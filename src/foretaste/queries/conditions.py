@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property, partial
-from math import inf
+from math import inf, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -255,10 +255,7 @@ def _as_dates(name: str) -> pl.Expr:
 
 def _number(name: str, value: Any) -> float:
     """Text counts too, since that is all that the shell has."""
-    plain = _FLAGS.get(value.lower(), value) if isinstance(value, str) else value
-    if isinstance(plain, str):
-        with suppress(ValueError):
-            plain = float(plain)
-    if isinstance(plain, bool | np.bool_) or is_number(plain) or plain in (inf, -inf):
-        return float(plain)
+    with suppress(ValueError, TypeError, OverflowError):
+        if not isnan(number := float(_FLAGS.get(str(value).lower(), value))):
+            return number
     raise ForetasteError(f"{quoted(name)} holds numbers, and {quoted(value)} is none.")

@@ -45,4 +45,5 @@ def _item_vectors(fitted: Fitted) -> Array:
     entries = fitted.held("Telling which items are alike").interactions
     by_user, size = entries.csr(), min(np.count_nonzero(counts) for counts in fitted.counts)
     rank = int(np.clip(np.sqrt(size), 2, RANK))
-    return leading_vectors(by_user, transpose(by_user, entries.n_items), rank, 0.5, 0.25)[0]
+    basis, values = leading_vectors(by_user, transpose(by_user, entries.n_items), rank, 0.5, 0.25)
+    return basis * values

@@ -15,7 +15,11 @@ from foretaste.kernels.answers import scale_down
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
 
-NOVELTY_POWER, NOVELTY_PRIOR = 1.0, 5.0
+# Novelty divides a score by popularity to a power. The power 1 leaves how much likelier this person
+# is to want the item than others are. Popularity levels off below the median count, or below the
+# least here, where a lift is mostly chance. Both were chosen on ml-latest-small, so that full
+# strength doubles the items reached and does not fill the lists with those that one user had.
+NOVELTY_POWER, LEAST_TYPICAL_COUNT = 1.5, 6
 
 
 class Ordering(NamedTuple):
@@ -28,8 +32,11 @@ class Ordering(NamedTuple):
         check_unit("novelty", novelty)
         if not novelty:
             return cls(by)
-        popularity = 1 + fitted.counts[ITEMS] / NOVELTY_PRIOR
-        return cls(by, popularity ** (-NOVELTY_POWER * float(novelty)))
+        if "log popularity" not in fitted.cache:
+            counts = fitted.counts[ITEMS]
+            typical = max(np.median(counts[fitted.had_items]), LEAST_TYPICAL_COUNT)
+            fitted.cache["log popularity"] = np.log(np.hypot(1, counts / typical))
+        return cls(by, np.exp(-NOVELTY_POWER * float(novelty) * fitted.cache["log popularity"]))
 
     def ranking(self, fitted: Fitted) -> FittedRanker | None:
         """`None` if the order is by rating, as it is for a model with no ranker."""
