@@ -61,10 +61,9 @@ class TrainingData:
             None if ratings.weights is None or (ratings.weights == 1).all() else ratings.weights
         )
         rows, columns = ratings.by_user, (weights, ratings.times, ratings.order)
-        data = replace(
-            cls.blank((ratings.users, ratings.items), ratings.scale),
-            ratings=Interactions(rows.indptr, rows.indices, ratings.n_items, rows.data, *columns),
-        )
+        rated = Interactions(rows.indptr, rows.indices, ratings.n_items, rows.data, *columns)
+        nothing = Interactions.empty(*rated.shape)
+        data = cls((ratings.users, ratings.items), rated, nothing, ratings.scale)
         if events is None:
             return data
         data, _, (users, items) = data.joined((events.users, events.items))
@@ -105,7 +104,8 @@ class TrainingData:
         return attributes.table.select(pl.all().gather(lines.replace(UNKNOWN, None)))
 
     def described(self, attributes: Described) -> "TrainingData":
-        return replace(self, attributes=attributes)
+        is_same = all(new is old for new, old in zip(attributes, self.attributes, strict=True))
+        return self if is_same else replace(self, attributes=attributes)
 
     def without_entries(self, counts: Counts | None = None) -> "TrainingData":
         return self.blank(

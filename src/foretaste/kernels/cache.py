@@ -33,6 +33,8 @@ _IMPORT = re.compile(
 )
 _CHECKSUM_BYTES = 32
 
+saved: list[str] = []  # the entries that this process has added
+
 
 class KernelCache(NullCache):
     """What a Numba dispatcher asks before it compiles, and tells afterwards."""
@@ -65,6 +67,7 @@ class KernelCache(NullCache):
         for folder in filter(_is_writable, _folders()):
             with suppress(ForetasteError), replacing(folder / name) as draft:
                 draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+                saved.append(name)
 
     def _file_name(self, signature: Any, context: Any) -> str:
         arguments, _ = sigutils.normalize_signature(signature)

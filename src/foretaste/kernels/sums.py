@@ -19,12 +19,17 @@ MOST_PARTS = 16
 def row_sums(rows: CSR, by_column: Array) -> Array:
     """For each row, the sum of `by_column` over its columns."""
     out = np.empty(rows.n_rows)
-    over_spans(_row_sums, _parts(rows, 1), rows.indptr, rows.indices, by_column, out)
+    if len(rows.indices) < ENTRIES_PER_PART:  # where the calls would cost more than the sums
+        _row_sums(0, len(out), rows.indptr, rows.indices, by_column, out)
+    else:
+        over_spans(_row_sums, _parts(rows, 1), rows.indptr, rows.indices, by_column, out)
     return out
 
 
 def column_sums(rows: CSR, by_row: Array, n_columns: int) -> Array:
     """For each column, the sum of `by_row` over the rows that have it."""
+    if len(rows.indices) < ENTRIES_PER_PART:
+        return _column_sums(0, len(by_row), rows.indptr, rows.indices, by_row, n_columns)
     parts = _parts(rows, n_columns)
     return reduce(iadd, over_spans(_column_sums, parts, *rows[:2], by_row, n_columns))
 

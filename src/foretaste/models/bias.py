@@ -171,6 +171,8 @@ class _Biases:
         self.ridge = [penalty.at(n) for penalty, n in zip(penalties, training.totals, strict=True)]
         self.bias = [np.zeros(len(n)) for n in training.totals]
         self.other_sums = [np.zeros(len(n)) for n in training.totals]
+        self.given = list(zip(training.totals, training.sums, strict=True))
+        self.is_stale = False  # whether the items' sums predate the users' last move
 
     def solve_users(self) -> list[float]:
         """Find x = α + β(u) with the items' biases eliminated. Returns the objective at each step.
@@ -184,29 +186,30 @@ class _Biases:
         items_alone = inverse * training.sums[ITEMS]
         loss = training.squares - _dot(items_alone, training.sums[ITEMS])
         r = training.sums[USERS] - training.product(USERS, items_alone)
-        x, p = self.bias[USERS], r / diagonal
+        x, p, item_sums = self.bias[USERS], r / diagonal, self.other_sums[ITEMS]
         z, rz = p, _dot(r, p)
-        while np.abs(z).max() > SETTLED / 2 and len(losses) < MOST_ITERATIONS:
-            through_items = training.product(ITEMS, p)
-            through_items *= inverse
-            hp = diagonal * p - ridge * _dot(shares, p) - training.product(USERS, through_items)
+        while np.abs(z).max() > SETTLED and len(losses) < MOST_ITERATIONS:
+            by_item = training.product(ITEMS, p)
+            hp = diagonal * p - ridge * _dot(shares, p) - training.product(USERS, by_item * inverse)
             alpha = rz / _dot(p, hp)
             x += alpha * p
             r -= alpha * hp
+            item_sums += alpha * by_item
             losses.append(max(loss := loss - alpha * rz, 0.0))
             z = r / diagonal
             before, rz = rz, _dot(r, z)
             p = z + rz / before * p
-        self._propagate(USERS)
+        self.offset = recentre(x, ridge)
+        item_sums -= self.offset * training.totals[ITEMS]
         self._move(ITEMS, 1.0)
         return losses
 
     def alternate(self) -> float:
         """One ALS iteration. Returns the largest change."""
-        moved = 0.0
-        for side in ITEMS, USERS:
-            moved = max(moved, self._move(side, 1.0))
-            self._propagate(side)
+        moved = self._move(ITEMS, 1.0)
+        self._propagate(ITEMS)
+        moved = max(moved, self._move(USERS, 1.0))
+        self._propagate(USERS)
         return moved
 
     def descend(self) -> float:
@@ -223,15 +226,21 @@ class _Biases:
         return max(self.training.squares + users[0] + items[0], 0.0), users[1] + items[1]
 
     def _move(self, side: int, share: float) -> float:
+        if self.is_stale:
+            self.other_sums[ITEMS] = self.training.product(ITEMS, self.bias[USERS])
+            self.is_stale = False
         return move_biases(*self._arrays(side), self.offset, share)
 
     def _propagate(self, side: int) -> None:
+        """Only a further move reads the items' sums, so the last iteration is spared them."""
         self.offset += recentre(self.bias[side], self.ridge[side])
-        self.other_sums[1 - side] = self.training.product(1 - side, self.bias[side])
+        if side == USERS:
+            self.is_stale = True
+        else:
+            self.other_sums[USERS] = self.training.product(USERS, self.bias[ITEMS])
 
     def _arrays(self, side: int) -> tuple[Array, ...]:
-        given = self.training.totals[side], self.training.sums[side], self.ridge[side]
-        return self.bias[side], self.other_sums[side], *given
+        return self.bias[side], self.other_sums[side], *self.given[side], self.ridge[side]
 
 
 def _dot(a: Array, b: Array) -> float:

@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,7 @@ from foretaste.cli.options.models import Seed, model_from
 from foretaste.cli.options.paths import check_output_folder, expanded
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
+from foretaste.cli.precompiling import precompiling
 from foretaste.errors import ForetasteError
 
 if TYPE_CHECKING:
@@ -47,10 +49,15 @@ def demo(
     if serve:
         _serve_samples(port, seed)
         return
-    _worked_example()
-    ratings = ft.datasets.simulate(seed=seed)
-    best = _comparison(ratings, seed)
-    films = ft.datasets.simulate_items(seed=seed)
+    with precompiling(*_worth_precompiling()) as others:
+        _worked_example()
+        ratings, films = ft.datasets.simulate(seed=seed), ft.datasets.simulate_items(seed=seed)
+        if others:
+            _compile_classical_models(ratings)
+            others[0].wait()
+        best = _comparison(ratings, seed)
+        for process in others:
+            process.wait()
     _recommendations(best, ratings, films, seed)
     _lists_from_events(ratings, films, seed)
     _heading("Now with your own ratings")
@@ -60,6 +67,30 @@ def demo(
     terminal.say("foretaste fit --events views.csv -o shop.ft")
     terminal.say()
     _tell("If you have none at hand, `foretaste demo --save sample` writes simulated ones.")
+
+
+def _worth_precompiling() -> list[Callable[[], None]]:
+    """Nothing, unless this process has had to compile and could share the work."""
+    from foretaste.kernels.cache import saved
+    from foretaste.kernels.threads import thread_count
+
+    before = len(saved)
+    ft.Mean().fit(ft.datasets.example())
+    is_worthwhile = len(saved) > before and thread_count() > 1
+    return [_compile_default_model, _compile_lists] if is_worthwhile else []
+
+
+def _compile_classical_models(ratings: "ft.Ratings") -> None:
+    ft.evaluate(["item-knn", "svd", "factors"], ratings)
+
+
+def _compile_default_model() -> None:
+    ft.evaluate(ft.BayesianFactors(iterations=10), ft.datasets.simulate())
+
+
+def _compile_lists() -> None:
+    model = ft.Blend().fit(ft.datasets.simulate(), items=ft.datasets.simulate_items())
+    model.recommend(model.users_[0])
 
 
 def _save_samples(folder: Path, seed: int) -> None:
