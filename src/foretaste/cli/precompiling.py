@@ -1,24 +1,25 @@
-"""Compiling in other processes, since Numba compiles one function at a time in each."""
+"""Compiling in another process, since Numba compiles one function at a time in each."""
 
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 
 @contextmanager
-def precompiling(*tasks: Callable[[], object]) -> Iterator[list[subprocess.Popen[bytes]]]:
-    """Run each module-level function in a process of its own, for the kernels that it caches.
+def precompiling(task: Callable[[], object] | None) -> Iterator[None]:
+    """Run a module-level function in its own process, for the kernels that it caches.
 
-    One that fails costs only time: whoever needs its kernels then compiles them.
+    The block waits for it at its end. If it fails, whoever needs its kernels compiles them.
     """
-    quiet = subprocess.DEVNULL
-    with ExitStack() as stack:
-        processes = []
-        for task in tasks:
-            script = f"from {task.__module__} import {task.__name__} as task; task()"
-            command = sys.executable, "-P", "-c", script
-            process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
-            stack.callback(stack.enter_context(process).kill)
-            processes.append(process)
-        yield processes
+    if task is None:
+        yield
+        return
+    script = f"from {task.__module__} import {task.__name__} as task; task()"
+    command, quiet = (sys.executable, "-P", "-c", script), subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as process:
+        try:
+            yield
+            process.wait()
+        finally:
+            process.kill()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cache
 from inspect import signature
 from typing import Any, ClassVar, Self
 
@@ -16,7 +17,7 @@ from foretaste.checks import refuse
 from foretaste.data.events import Events
 from foretaste.data.ids import UNKNOWN
 from foretaste.data.ratings import Ratings
-from foretaste.datasets.worked_example import example
+from foretaste.datasets.simulation import simulate
 from foretaste.errors import ForetasteError, ForetasteWarning
 from foretaste.evaluation.pairs import holds, who_had_what
 from foretaste.evaluation.procedure import Procedure
@@ -79,11 +80,17 @@ class _Native(Entrant):
         if not type(self.model).__module__.startswith("foretaste."):
             return
         with suppress(ForetasteError):  # its settings may suit only the real ratings
-            fitted = self.fit(ratings := example(), replace(procedure, items=None, users=None))
+            fitted = self.fit(ratings := _sample(), replace(procedure, items=None, users=None))
             if procedure.cutoffs:
                 fitted.recommend(ratings.users.series("user"), 1, procedure.by)
             if self.predicts:
                 fitted.predict(ratings.to_frame().select("user", "item"), DEFAULT_LEVEL)
+
+
+@cache
+def _sample() -> Ratings:
+    """Just large enough for the usual number of factors, since kernels compile for each width."""
+    return simulate(800, users=80, items=80, names=False)
 
 
 class RankerEntrant(_Native):

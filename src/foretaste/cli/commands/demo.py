@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,15 +49,15 @@ def demo(
     if serve:
         _serve_samples(port, seed)
         return
-    with precompiling(*_worth_precompiling()) as others:
-        _worked_example()
+    is_cold = _can_share_compiling()
+    with ExitStack() as later:
+        with precompiling(_compile_default_model if is_cold else None):
+            _worked_example()
+            if is_cold:
+                ft.evaluate(["item-knn", "factors"], ft.datasets.example())
+                later.enter_context(precompiling(_compile_lists))
         ratings, films = ft.datasets.simulate(seed=seed), ft.datasets.simulate_items(seed=seed)
-        if others:
-            _compile_classical_models(ratings)
-            others[0].wait()
         best = _comparison(ratings, seed)
-        for process in others:
-            process.wait()
     _recommendations(best, ratings, films, seed)
     _lists_from_events(ratings, films, seed)
     _heading("Now with your own ratings")
@@ -69,19 +69,15 @@ def demo(
     _tell("If you have none at hand, `foretaste demo --save sample` writes simulated ones.")
 
 
-def _worth_precompiling() -> list[Callable[[], None]]:
-    """Nothing, unless this process has had to compile and could share the work."""
+def _can_share_compiling() -> bool:
+    """Whether the cache of kernels is empty but writable, and there is a CPU to spare."""
     from foretaste.kernels.cache import saved
     from foretaste.kernels.threads import thread_count
+    from foretaste.models.training import LocalTraining
 
     before = len(saved)
-    ft.Mean().fit(ft.datasets.example())
-    is_worthwhile = len(saved) > before and thread_count() > 1
-    return [_compile_default_model, _compile_lists] if is_worthwhile else []
-
-
-def _compile_classical_models(ratings: "ft.Ratings") -> None:
-    ft.evaluate(["item-knn", "svd", "factors"], ratings)
+    LocalTraining(ft.datasets.example().by_user, ft.datasets.example().n_items)  # runs one kernel
+    return len(saved) > before and thread_count() > 1
 
 
 def _compile_default_model() -> None:
