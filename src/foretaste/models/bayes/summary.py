@@ -22,8 +22,9 @@ from foretaste.models.bayes.restating import restate
 from foretaste.models.bayes.side_features import SideEffects
 from foretaste.models.bayes.solving import Editor
 from foretaste.models.bayes.time_effects import TimeEffects
+from foretaste.queries.panel import user_blocks
 
-RATINGS_AT_ONCE = 1_000_000
+SAMPLED_RATINGS = 1_000_000
 MOST_GAIN = 2  # on real ratings it is about 1.3; further, the probes are too few to trust
 
 
@@ -77,7 +78,7 @@ def _side(average: Average, rows: list[Array], side: int, sources: Array) -> Sid
 def _units(average: Average, data: TrainingData) -> tuple[float, float]:
     """A mean and a spread that put latent scores roughly on the scale of the ratings."""
     assert data.ratings.ratings is not None
-    sample = slice(None, None, len(data.ratings) // RATINGS_AT_ONCE + 1)
+    sample = slice(None, None, len(data.ratings) // SAMPLED_RATINGS + 1)
     ratings, latent = data.ratings.ratings[sample], average.chain.cuts.latent.data[sample]
     spread = ratings.std(dtype=np.float64) / (latent.std(dtype=np.float64) or 1)
     return float(data.ratings.ratings.mean(dtype=np.float64)), float(spread) or 1.0
@@ -102,10 +103,9 @@ def _link(average: Average, factors: FactorScorer, levels: Levels, origin: float
 
 def _evidence(link: OrderedProbit, factors: FactorScorer, data: TrainingData) -> list[Array]:
     """Each row's summed precision. An expected top rating tells less than its latent value."""
-    evidence, indptr = [np.zeros(n) for n in data.shape], data.ratings.indptr
-    firsts = np.searchsorted(indptr, np.arange(RATINGS_AT_ONCE, indptr[-1], RATINGS_AT_ONCE))
-    for owners in np.split(np.arange(data.shape[USERS], dtype=np.int32), firsts):
-        rows = RatedRows(USERS, owners, data.ratings.take(owners))
+    evidence = [np.zeros(n) for n in data.shape]
+    for owners, ratings in user_blocks(data.ratings):
+        rows = RatedRows(USERS, owners, ratings)
         scores = (factors.score(*(pairs := rows.pairs())) - factors.mean) / factors.spread
         precisions = sites(link.observed(rows), scores.astype(f32))[1]
         for summed, own in zip(evidence, pairs, strict=True):
