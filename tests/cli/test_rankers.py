@@ -83,3 +83,13 @@ def test_predict_gives_the_distribution(shell, knn):
             expected["probability"].to_list(), abs=1e-6
         )
     assert "no uncertainty" in shell.error("predict knn.ft H b --distribution")
+
+
+def test_events_are_inspected_as_the_error_for_a_missing_rating_advises(shell):
+    pl.DataFrame({"sku": ["mug", "mug", "pot"], "customer": ["ana"] * 3}).write_csv("sales.csv")
+    assert "--events" in shell.error("inspect sales.csv")
+    facts = shell("inspect --events sales.csv --format json").json
+    assert (facts["events"], facts["users"], facts["items"]) == (3, 1, 2)
+    assert facts["events_per_item"] == {"min": 1, "median": 1.5, "mean": 1.5, "max": 2}
+    assert "user = customer, item = sku" in shell("inspect --events sales.csv").out
+    assert "one thing" in shell.error("inspect ratings.csv --events sales.csv")

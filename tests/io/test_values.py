@@ -12,7 +12,7 @@ import pytest
 import foretaste as ft
 from foretaste.data.ids import Ids
 from foretaste.io.columns.times import to_seconds
-from foretaste.io.report import facts, summary
+from foretaste.io.report import rating_facts, summary
 
 DAY = 1706659200  # 31 January 2024
 
@@ -211,7 +211,7 @@ def test_the_summary_shows_columns_taken_by_position(saved):
 
 
 def test_facts(saved):
-    found = facts(ft.read_ratings(saved("film,customer,stars\nUp,1,4\nHeat,1,4\nUp,2,1\n")))
+    found = rating_facts(ft.read_ratings(saved("film,customer,stars\nUp,1,4\nHeat,1,4\nUp,2,1\n")))
     assert json.loads(json.dumps(found)) == found
     assert [found[key] for key in ("ratings", "users", "items", "mean", "density")] == [
         3,

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foretaste.data.entries import Entries
+from foretaste.data.events import Events
 from foretaste.data.ratings import Ratings
 from foretaste.errors import counted, quoted
 from foretaste.io.columns.scales import tally
@@ -27,13 +29,8 @@ def summary(ratings: Any) -> str:
     if unrated := getattr(ratings, "unrated", None):
         notes.append(f"{counted(len(unrated), 'unrated row')} kept as events")
     if report.merged:
-        rule = (
-            "mean"
-            if report.duplicates == "mean"
-            else "latest"
-            if "time" in report.columns
-            else "last"
-        )
+        last = "latest" if "time" in report.columns else "last"
+        rule = "mean" if report.duplicates == "mean" else last
         notes.append(f"{counted(report.merged, 'repeated row')} merged, keeping the {rule}")
     if report.by_position:
         user, item = map(quoted, report.first_pair)
@@ -41,11 +38,11 @@ def summary(ratings: Any) -> str:
     return "; ".join(notes) + "."
 
 
-def facts(ratings: Ratings) -> dict[str, Any]:
+def rating_facts(ratings: Ratings) -> dict[str, Any]:
     """The ratings described in values that JSON can hold."""
     distinct, counts = tally(ratings.by_user.data)
     mean = float(distinct @ counts / len(ratings))
-    report, times = ratings.report, ratings.times
+    report = ratings.report
     return {
         "ratings": len(ratings),
         "users": ratings.n_users,
@@ -54,17 +51,40 @@ def facts(ratings: Ratings) -> dict[str, Any]:
         "std": float(np.sqrt((distinct - mean) ** 2 @ counts / len(ratings))),
         "scale": list(ratings.scale),
         "density": len(ratings) / (ratings.n_users * ratings.n_items),
-        "columns": dict(report.columns) if report else {},
-        "by_position": report.by_position if report else False,
+        **_columns(ratings),
         "not_rated": report.not_rated if report else 0,
         "merged": report.merged if report else 0,
-        "times": None
-        if times is None
-        else [f"{np.datetime64(int(t), 's')}Z" for t in (times.min(), times.max())],
+        "times": _first_and_last(ratings.times),
         "spread": _spread(distinct, counts),
         "ratings_per_user": _sizes(ratings.by_user.counts),
         "ratings_per_item": _sizes(ratings.item_counts),
     }
+
+
+def event_facts(events: Events) -> dict[str, Any]:
+    return {
+        "events": len(events),
+        "users": events.n_users,
+        "items": events.n_items,
+        **_columns(events),
+        "times": _first_and_last(events.times),
+        "events_per_user": _sizes(events.by_user.counts),
+        "events_per_item": _sizes(events.item_counts),
+    }
+
+
+def _columns(entries: Entries) -> dict[str, Any]:
+    report = entries.report
+    return {
+        "columns": dict(report.columns) if report else {},
+        "by_position": report.by_position if report else False,
+    }
+
+
+def _first_and_last(times: NDArray[np.int64] | None) -> list[str] | None:
+    if times is None:
+        return None
+    return [f"{np.datetime64(int(time), 's')}Z" for time in (times.min(), times.max())]
 
 
 def _spread(distinct: NDArray[Any], counts: NDArray[Any]) -> list[dict[str, Any]]:

@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from foretaste.cli.options.models import load_model
 from foretaste.cli.options.paths import is_model_file
-from foretaste.cli.options.reading import Reading
+from foretaste.cli.options.reading import EventFile, Reading
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
+from foretaste.errors import ForetasteError
 
 if TYPE_CHECKING:
     from foretaste.recommender import Recommender
@@ -18,22 +19,31 @@ LONGEST_BAR = 40
 
 def inspect(
     sources: Annotated[
-        list[str],
+        list[str] | None,
         Argument(metavar="RATINGS|MODEL", help="Ratings, as `fit` takes them, or a model file."),
-    ],
+    ] = None,
+    *,
+    events: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Describe these events instead.")
+    ] = None,
     output: Output,
     reading: Reading,
 ) -> None:
-    """Describe a file of ratings, or a model.
+    """Describe a file of ratings or events, or a model.
 
     Use it to check that a file is read as you mean it, before you fit.
     """
-    output.check(*sources)
-    if len(sources) == 1 and (is_model_file(sources[0]) or sources[0].endswith(".ft")):
+    from foretaste.io.report import event_facts, rating_facts
+
+    if bool(sources) == bool(events):
+        raise ForetasteError("Give one thing to describe: RATINGS, a MODEL or --events FILE.")
+    sources = sources or []
+    output.check(*sources, *(events or []))
+    if (had := EventFile(events).read(reading, alone=True)) is not None:
+        facts = event_facts(had)
+    elif len(sources) == 1 and (is_model_file(sources[0]) or sources[0].endswith(".ft")):
         facts = _model_facts(load_model(sources[0]))
     else:
-        from foretaste.io.report import facts as rating_facts
-
         facts = rating_facts(reading.ratings(sources))
     if output.is_readable:
         _print_facts(facts)
@@ -108,6 +118,7 @@ def _print_facts(facts: dict[str, Any]) -> None:
     if "columns" in facts:
         columns = ", ".join(f"{role} = {name}" for role, name in facts["columns"].items())
         facts["columns"] = columns + " (by position)" * facts.pop("by_position")
+    if "density" in facts:
         facts["density"] = f"{100 * facts['density']:.3g}% of all pairs are rated"
     width = max(map(len, facts))
     for name, value in facts.items():

@@ -129,7 +129,7 @@ def losses(history: Array) -> Any:
 
 
 def rating_values(ratings: Ratings) -> Any:
-    axes, bars = panel(2.2), facts(ratings)["spread"]
+    axes, bars = panel(2.2), rating_facts(ratings)["spread"]
     middles = np.array([(bar["low"] + bar["high"]) / 2 for bar in bars])
     width = 0.8 * np.diff(middles).min() if len(bars) > 1 else 0.8
     axes.bar(middles, [bar["count"] for bar in bars], width, color=MUTED)
