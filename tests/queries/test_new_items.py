@@ -8,7 +8,7 @@ import foretaste as ft
 from tests.models.cases import ratings_of
 
 WORDS = {"space": "a starship crew meets aliens", "love": "two strangers marry in the spring"}
-FILMS = [(f"{kind}{n}", f"{WORDS[kind]}, part {n}") for kind in WORDS for n in range(12)]
+FILMS = [(f"{kind}{n}", f"{WORDS[kind]} in part {n}") for kind in WORDS for n in range(12)]
 RATINGS = [
     (f"{taste} fan {user}", film, 5 if film.startswith(taste) else 2)
     for taste in WORDS
