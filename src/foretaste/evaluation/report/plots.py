@@ -12,7 +12,7 @@ from foretaste.evaluation.metrics import Estimate
 from foretaste.evaluation.report.drawing import LEAD, LINE, MUTED, PAGE, SERIES, panel, wrapped
 from foretaste.evaluation.results import Evaluation
 from foretaste.io.columns.scales import tally
-from foretaste.io.report import MOST_BARS, facts
+from foretaste.io.report import MOST_BARS, rating_facts
 from foretaste.kernels.jit import Array
 
 COUNT_BINS, FEWEST_IN_BIN = 6, 20
