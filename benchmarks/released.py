@@ -10,13 +10,13 @@ from benchmarks.harness import splits
 from benchmarks.harness.bench import Bench, Result
 from benchmarks.harness.generated import SETS
 from benchmarks.harness.section import Section, Table, duration, megabytes, target, times
-from benchmarks.harness.timing import best_of, timed
+from benchmarks.harness.timing import best_of
 
 ORDER = 25
 
 FITS = {"tiny": 4, "ml-100k-u1": 2, "ml-1m": 1}  # how many times as fast each should be
 LARGE, LARGE_SWEEPS, MOST_MEMORY = ("10m", "10m-wide"), 20, 1.3
-JOBS = ("fits", "memory", "lists")
+JOBS = ("default-fits", "default-lists", "default-memory")
 
 METHOD = f"""
     Both sides run `BayesianFactors()` on ratings already in memory, and release 0.1 comes from this
@@ -31,31 +31,26 @@ def run(bench: Bench) -> Section:
         return bench.ours(call), bench.released(call)
 
     rows, wanted = [], bench.jobs or JOBS
-    for name in ("tiny", *LARGE * ("memory" in wanted)):
+    for name in ("tiny", *LARGE * ("default-memory" in wanted)):
         bench.ours(SETS[name].write)
-    for split, ratio in FITS.items() if "fits" in wanted else ():
+    for split, ratio in FITS.items() if "default-fits" in wanted else ():
         rows.append(_time_row(f"Fit {split}", *both(ours.fit, "BayesianFactors", split), ratio))
-    if "lists" in wanted:
+    if "default-lists" in wanted:
         rows.append(_time_row("ml-1m: a new user's list", *(found := both(lists)), 1, "new"))
         rows.append(_time_row("ml-1m: `update` with one rating, then a list", *found, 10, "update"))
-    for name in LARGE if "memory" in wanted else ():
+    for name in LARGE if "default-memory" in wanted else ():
         now, then = both(short_fit, name)
-        met = now["peak_bytes"] <= MOST_MEMORY * then["peak_bytes"]
-        rows.append(
-            {"Job": f"{name}, {LARGE_SWEEPS} sweeps"}
-            | {
-                side: f"{duration(result['seconds'])}, {megabytes(result['peak_bytes'])}"
-                for side, result in (("foretaste", now), ("foretaste 0.1", then))
-            }
-            | {"As fast": times(then["seconds"] / now["seconds"])}
-            | target(f"≤ {MOST_MEMORY}× the memory", met)
-        )
+        ours_bytes, theirs = now["peak_bytes"], then["peak_bytes"]
+        cells = {"foretaste": megabytes(ours_bytes), "foretaste 0.1": megabytes(theirs)}
+        met = target(f"≤ {MOST_MEMORY}×", ours_bytes <= MOST_MEMORY * theirs)
+        rows.append({"Job": f"Memory of a fit on {name}", **cells, **met})
     return Section("The default model against release 0.1", METHOD, [Table("", rows)])
 
 
 def short_fit(name: str) -> Result:
     ratings = ft.read_ratings(SETS[name].train)
-    return {"seconds": timed(ft.BayesianFactors(iterations=LARGE_SWEEPS).fit, ratings)[0]}
+    ft.BayesianFactors(iterations=LARGE_SWEEPS).fit(ratings)
+    return {}
 
 
 def lists() -> Result:

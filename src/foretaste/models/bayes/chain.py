@@ -26,8 +26,8 @@ from foretaste.models.bayes.time_effects import WindowSampler
 # These set how fast the chain mixes, and leave the posterior as it is.
 RELAXATION = 0.7  # on cuts of four training sets, 0.9 was no better
 PLAIN_SWEEPS = 4  # over-relaxation and most priors wait until the rows are roughly right
-FULL_EVERY = 4
-RATINGS_FOR_THREADS = 20_000
+FULL_EVERY = 4  # sweeps; on cuts of four training sets, 2 was no better and cost more
+RATINGS_FOR_THREADS = 20_000  # below this, the steps are mostly Python and cannot overlap
 
 FEWEST_DEGREES = 4  # of λ, the least at which an unrated item's noise has a finite variance
 

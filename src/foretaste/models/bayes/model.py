@@ -35,6 +35,8 @@ WORK = 2.2e10  # the most that `auto` spends past the fewest, in the units of `_
 # From the usual number on, `auto` stops once further sweeps could lower the squared error by only
 # this share. Before that, it must be less than estimating so many more numbers would cost.
 SETTLED, NUMBERS = 0.0025, 6
+# On cuts of three sparse training sets, 31 factors gained 0.1 to 0.3% on 15 for about twice the
+# time. Past these sizes that time, and the memory, count for more.
 MANY_ROWS, MANY_UNKNOWNS = 30_000, 30_000_000
 MOST_IMPLICIT_RANK, MOST_IMPLICIT_VALUES = 128, 50_000_000
 

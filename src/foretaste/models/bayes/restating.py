@@ -11,8 +11,9 @@ from foretaste.models.bayes.hyperpriors import inverse_lower
 from foretaste.models.bayes.rows import RowSampler
 from foretaste.models.bayes.side_features import SideFeatures, SideRegression
 
-REGRESSION_PASSES, ROWS_TO_MATCH, MOST_LEVERAGE = 12, 2000, 0.9
-COLD_BURN, COLD_SWEEPS = 15, 25
+# These only bound the work, and were not tuned.
+REGRESSION_PASSES, ROWS_TO_MATCH, COLD_BURN, COLD_SWEEPS = 12, 2000, 15, 25
+MOST_LEVERAGE = 0.9  # a guard against dividing by nothing
 # The bias and the strongest factors follow attributes most, so each band has its own κ.
 COLD_BANDS = 4, 16
 # A row with this many ratings counts by half there, since a thinner one is mostly its prior. It
