@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from foretaste.checks import is_number, refuse
+from foretaste.checks import refuse
 from foretaste.data.ids import UNKNOWN, plain_id
 from foretaste.data.training import ITEMS
 from foretaste.errors import ForetasteError, ForetasteWarning, listed, quoted
