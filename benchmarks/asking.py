@@ -18,8 +18,8 @@ METHOD = """
     The default model of ml-latest-small, with its table of films. Reach is the number of films in
     all 610 users' top tens. Horror is its share in the lists of 30 newcomers, each of whom gave
     five stars to three of the 60 most rated horror films. Overlap is the mean Jaccard index of the
-    genres of two films in one list. nDCG@10 is that of a model of the training part, for test
-    ratings of 4 or more.
+    genres of two films in one list. nDCG@10 is that of a model of the training part of a random
+    split, without times, for test ratings of 4 or more.
 
     A reason is checked by leaving it out of the user's history, and scoring the item again. That
     is done for the top three items of 150 users, and compared with leaving out a random other item.
@@ -37,10 +37,16 @@ FILTERS = {
 
 
 def run(bench: Bench) -> Section:
-    found = bench.ours(measure)
-    plain, spread, speed = found["spread"][0], [], []
+    tables = [
+        table for job in JOBS if job in bench.jobs or not bench.jobs for table in JOBS[job](bench)
+    ]
+    return Section("Shaping lists", METHOD, tables)
+
+
+def quality_tables(bench: Bench) -> list[Table]:
+    found, rows = bench.ours(measure), []
     for options, row in zip(SETTINGS, found["spread"], strict=True):
-        spread.append(
+        rows.append(
             {
                 "Setting": ", ".join(f"`{k}={v}`" for k, v in options.items()) or "Default",
                 "nDCG@10": f"{row['ndcg']:.3f}",
@@ -50,24 +56,34 @@ def run(bench: Bench) -> Section:
             }
         )
         if options == {"novelty": 1}:
-            met = row["reach"] >= 2 * plain["reach"] and row["horror"] >= 0.6
-            spread[-1] |= target("twice the reach, 60% horror", met)
-    usual = found["seconds"]["Default"]
-    for name, (one, everyone) in found["seconds"].items():
-        ratio = max(one / usual[0], everyone / usual[1])
-        speed.append({"List": name, "One user": duration(one), "All users": duration(everyone)})
-        if name in FILTERS:
-            speed[-1] |= target(f"at most {times(2)} the default", ratio <= 2)
+            met = row["reach"] >= 2 * found["spread"][0]["reach"] and row["horror"] >= 0.6
+            rows[-1] |= target("twice the reach, 60% horror", met)
     share, cases = found["reasons"]
     reasons = {"Cases": f"{cases}", "The reason matters more": f"{share:.1%}"}
-    tables = [spread, speed, [reasons | target("95%", share >= 0.95)]]
-    return Section("Shaping lists", METHOD, [Table("", rows) for rows in tables])
+    return [
+        Table("Novelty and diversity:", rows),
+        Table("Reasons:", [reasons | target("95%", share >= 0.95)]),
+    ]
+
+
+def speed_tables(bench: Bench) -> list[Table]:
+    found, rows = bench.ours(seconds)["seconds"], []
+    for name, (one, everyone) in found.items():
+        rows.append({"List": name, "One user": duration(one), "All users": duration(everyone)})
+        if name in FILTERS:
+            ratio = max(one / found["Default"][0], everyone / found["Default"][1])
+            rows[-1] |= target(f"at most {times(2)} the default", ratio <= 2)
+    return [Table("The time of a top ten:", rows)]
+
+
+JOBS = {"list-quality": quality_tables, "list-speed": speed_tables}
 
 
 def measure() -> Result:
     films, ratings = FILMS / "movies.csv", ft.read_ratings(FILMS / "ratings.csv")
     train, test = polars_frames("ml-small")
-    model, trained = (ft.BayesianFactors().fit(each, items=films) for each in (ratings, train))
+    model = ft.BayesianFactors().fit(ratings, items=films)
+    trained = ft.BayesianFactors().fit(ft.read_ratings(train, time=False), items=films)
     genres = pl.read_csv(films).select("movieId", pl.col("genres").str.split("|")).rows()
     genres_of = {film: set(own) for film, own in genres}
     return {
@@ -76,7 +92,6 @@ def measure() -> Result:
             for options in SETTINGS
         ],
         "reasons": reasons_that_matter(model, ratings.to_frame()),
-        "seconds": seconds(model),
     }
 
 
@@ -126,9 +141,10 @@ def reasons_that_matter(model: ft.Model, ratings: pl.DataFrame) -> tuple[float, 
     return float(np.mean(outcomes)), len(outcomes)
 
 
-def seconds(model: ft.Model) -> dict[str, tuple[float, float]]:
+def seconds() -> Result:
+    model = ft.BayesianFactors(iterations=10).fit(FILMS / "ratings.csv", items=FILMS / "movies.csv")
     cases = {"Default": {}} | {name: {"where": where} for name, where in FILTERS.items()}
     cases |= {f"`{k}={v}`": {k: v} for k, v in [("novelty", 1), ("diversity", 0.5), ("reasons", 2)]}
-    users = [(user,) for user in model.users_[::6].tolist()]
+    users = [(user,) for user in model.users_[::12].tolist()]
     calls = {name: partial(model.recommend, **options) for name, options in cases.items()}
-    return {name: (per_call(call, users), best_of(call)[0]) for name, call in calls.items()}
+    return {"seconds": {k: (per_call(call, users), best_of(call)[0]) for k, call in calls.items()}}

@@ -1,6 +1,7 @@
 """Which items may appear in a list: `allow` and `deny`, for all or by user, and `where`."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,12 +90,10 @@ def pair_keys(people: Array, items: Array) -> Array:
 def pairs_of(source: Any) -> pl.DataFrame:
     """The columns user and item, from `{user: items}` or any source of pairs, even empty."""
     if isinstance(source, Mapping) and not {"user", "item"} <= source.keys():
-        pairs = [
-            (plain_id(user), plain_id(item))
-            for user, items in source.items()
-            for item in ([items] if is_one(items) else items)
-        ]
-        return pl.DataFrame([_id_column(pairs, side) for side in (USERS, ITEMS)])
+        lists = [[own] if is_one(own) else _as_list(own) for own in source.values()]
+        owners = np.arange(len(lists)).repeat([len(own) for own in lists])
+        users, items = _id_column([*source]), _id_column([*chain.from_iterable(lists)])
+        return pl.DataFrame({"user": users.gather(owners), "item": items})
     try:
         return read_pairs(source, time=False)
     except NoRowsError:
@@ -110,11 +109,16 @@ def user_numbers(fitted: Fitted, users: pl.Series) -> tuple[Array, dict[str, int
     return numbers, others
 
 
-def _id_column(pairs: list[tuple[Any, Any]], side: int) -> pl.Series:
-    ids, name = [pair[side] for pair in pairs], ("user", "item")[side]
-    if all(type(id) is int and abs(id) < 2**63 for id in ids):
-        return pl.Series(name, ids, pl.Int64)
-    return pl.Series(name, [*map(str, ids)], pl.String)
+def _as_list(items: Any) -> list[Any]:
+    return items.tolist() if isinstance(items, np.ndarray) else list(items)
+
+
+def _id_column(ids: list[Any]) -> pl.Series:
+    if not {*map(type, ids)} <= {int, str}:
+        ids = [*map(plain_id, ids)]
+    if str not in {*map(type, ids)} and max(map(abs, ids), default=0) < 2**63:
+        return pl.Series(ids, dtype=pl.Int64)
+    return pl.Series([*map(str, ids)], dtype=pl.String)
 
 
 def _is_by_user(items: Any) -> bool:

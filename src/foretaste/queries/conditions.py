@@ -133,8 +133,8 @@ class ItemColumns:
             column = self._named[name]
             if column.dtype == pl.Array:
                 raise ForetasteError(f"{quoted(name)} is an embedding, which no value can match.")
-            is_number = column.dtype.is_float()
-            self._indexes[name] = column.to_numpy() if is_number else _Categories(column)
+            is_float = column.dtype.is_float()
+            self._indexes[name] = column.to_numpy() if is_float else _Categories(column)
         return self._indexes[name]
 
     def _evaluated(self, expression: pl.Expr) -> Array:

@@ -123,7 +123,12 @@ class Ordering(NamedTuple):
             chances = raters.chance_high_of_rows(rows.repeat(depth), items.ravel())
             return items, _scaled(scores.ravel(), chances).reshape(items.shape), scores[:, -1]
 
-        return top_by_rescoring(shortlist, len(eligible), n, _first_depth(n))
+        depth = _first_depth(n)
+        # A filter often leaves items that the person is unlikely to rate highly, which takes a
+        # deeper shortlist. For one person, that costs less than asking the ranker again.
+        if len(people.rows) == 1 and 2 * (n_open := np.count_nonzero(eligible)) < len(eligible):
+            depth = max(min(16 * depth, int(n_open) + 1), n)
+        return top_by_rescoring(shortlist, len(eligible), n, depth)
 
 
 def places(fitted: Fitted, persons: Array, items: Array, scores: Array) -> tuple[Array, Array]:
