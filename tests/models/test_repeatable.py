@@ -42,7 +42,8 @@ def test_threads_and_row_order_change_nothing(large, threads, spec):
 
     def answers(n_threads, source):
         threads(n_threads)
-        model = from_spec(spec).fit(source)
+        # The default ranker is the same code inside every model, and slow to learn 45 times.
+        model = from_spec(spec).fit(source, ranker="auto" if "bayes" in spec else "pure-svd")
         tables = model.predict_frame(pairs), model.recommend(model.users_[:200], n=3)
         return model.loss_history_.tolist(), [table.hash_rows().sum() for table in tables]
 
