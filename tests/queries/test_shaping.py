@@ -83,7 +83,7 @@ def test_a_disliked_item_is_no_reason_and_an_unrated_one_is(described):
     assert model.recommend("a stranger", 2, reasons=1)["because"].to_list() == [[], []]
 
 
-@pytest.mark.parametrize("kind", ["ease", "pure-svd"])
+@pytest.mark.parametrize("kind", ["ease", "pure-svd", "blend"])
 def test_the_first_reason_is_the_item_whose_loss_costs_most(described, kind):
     model = described(kind)
     own = model.items_[::9].tolist()

@@ -68,6 +68,8 @@ class FittedRanker(Storable, ABC):
 
     # If false, a rating model scales the scores by its chance of a high rating.
     uses_preferences: ClassVar[bool] = False
+    # If true, `contributions` only estimates `falls`, which then orders the first few reasons.
+    estimates_falls: ClassVar[bool] = False
 
     @abstractmethod
     def scores(self, people: People) -> Array:
@@ -111,17 +113,21 @@ class FittedRanker(Storable, ABC):
 
         By default this is the fall in the score when the entry is left out.
         """
-        n, lifts = len(history), np.zeros((len(items), len(history)))
-        for entries in blocks(np.arange(n), n):
+        return self.falls(history, items, np.arange(len(history)))
+
+    def falls(self, history: Interactions, items: Array, entries: Array) -> Array:
+        """For one person, by item and by given entry: how far the score falls without the entry."""
+        n, falls = len(history), np.zeros((len(items), len(entries)))
+        for block in blocks(np.arange(len(entries)), n):
             # A copy of the history for each entry, which it lacks, and then a whole one.
-            copies = history.take(np.zeros(len(entries) + 1, np.int64))
-            copies = copies.where((np.arange(n) != np.append(entries, -1)[:, None]).ravel())
+            copies = history.take(np.zeros(len(block) + 1, np.int64))
+            copies = copies.where((np.arange(n) != np.append(entries[block], -1)[:, None]).ravel())
             persons = np.arange(copies.n_users, dtype=np.int32)
             people = People(copies, np.full_like(persons, -1))
             scores = self.score(people, persons.repeat(len(items)), np.tile(items, len(persons)))
             scores = scores.reshape(len(persons), -1)
-            lifts[:, entries] = (scores[-1] - scores[:-1]).T
-        return lifts
+            falls[:, block] = (scores[-1] - scores[:-1]).T
+        return falls
 
     def item_vectors(self) -> Array | None:
         """A row for each item, whose direction tells `diversity` which items are alike."""

@@ -5,12 +5,16 @@ import numpy as np
 from foretaste.data.interactions import Interactions
 from foretaste.data.training import ITEMS
 from foretaste.fitted.predictor import Raters
+from foretaste.fitted.ranking import FittedRanker
 from foretaste.fitted.results import PickLists
 from foretaste.fitted.state import Audience, Fitted
 from foretaste.fitted.top import blocks
 from foretaste.kernels.heap import best_of
 from foretaste.kernels.jit import Array
 from foretaste.queries.ordering import Ordering
+
+# On ml-latest-small, checking this many took a third off the first reasons that were wrong.
+CHECKED = 3
 
 
 def reasons_for(
@@ -32,11 +36,22 @@ def reasons_for(
                 assert audience.raters is not None
                 lifts = _rating_terms(audience.raters, person, history, items[pairs])
             is_reason = is_liked & (lifts > 0) & (own != items[pairs, None])
-            candidates = np.where(is_reason, own, np.int32(-1))
-            reasons[pairs] = best_of(
-                np.ascontiguousarray(candidates), np.ascontiguousarray(lifts, np.float64), k
-            )[0]
+            lifts = np.ascontiguousarray(lifts, np.float64)
+            places = np.where(is_reason, np.arange(len(own), dtype=np.int32), np.int32(-1))
+            best = best_of(np.ascontiguousarray(places), lifts, max(k, CHECKED))[0]
+            if ranking is not None and ranking.estimates_falls:
+                best[:, :CHECKED] = _checked(ranking, history, items[pairs], best[:, :CHECKED])
+            reasons[pairs] = np.where(best < 0, -1, own[best])[:, :k]
     return PickLists(fitted.ids[ITEMS], reasons)
+
+
+def _checked(ranking: FittedRanker, history: Interactions, items: Array, entries: Array) -> Array:
+    """Each item's row of entries, in the order of how far its score falls without them."""
+    if not len(distinct := np.unique(entries[entries >= 0])):
+        return entries
+    falls = ranking.falls(history, items, distinct)
+    own = np.take_along_axis(falls, np.searchsorted(distinct, entries), axis=1)
+    return best_of(np.ascontiguousarray(entries), np.ascontiguousarray(own), CHECKED)[0]
 
 
 def _liked(history: Interactions, scale: tuple[float, float] | None) -> Array:

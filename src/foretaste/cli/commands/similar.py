@@ -1,6 +1,6 @@
 """`foretaste similar`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,12 +11,15 @@ from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 from foretaste.errors import ForetasteError
 
+if TYPE_CHECKING:
+    from foretaste.models.base import Model
+
 
 def similar(
     model_file: ModelFile,
     items: Annotated[
         list[str] | None,
-        Argument(metavar="ITEM...", help="Ids or titles. With several, like all of them."),
+        Argument(metavar="ITEM...", help="An id or a title. With several whole ones, like all of them."),
     ] = None,
     *,
     every: Annotated[
@@ -47,10 +50,25 @@ def similar(
     output.check(model_file, filters.allow, filters.deny)
     model = load_model(model_file)
     if items or every:
-        seeds = [naming.known_item_named(model, item) for item in items] if items else None
+        seeds = _seeds(model, items) if items else None
         table = model.similar_items(seeds, n, user=user, **filters.settings(model))
     else:
         table = model.similar_users(user, n)
     if not len(table):
         terminal.warn("The ratings link it to no other.")
     output.show(table)
+
+
+def _seeds(model: "Model", words: list[str]) -> list[Any]:
+    """The words of a title that was not quoted must not pass for several items."""
+    from foretaste.queries.search import titled
+
+    if len(words) == 1:
+        return [naming.known_item_named(model, words[0])]
+    advice = " Quote a title that has spaces."
+    if titled(model, whole := " ".join(words)):
+        raise ForetasteError(f"{whole!r} is one title, given as {len(words)} items.{advice}")
+    try:
+        return [naming.known_item_named(model, word, partial=False) for word in words]
+    except ForetasteError as error:
+        raise ForetasteError(*error.args, advice) from None

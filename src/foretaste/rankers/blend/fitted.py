@@ -20,6 +20,7 @@ from foretaste.rankers.blend.storage import anonymous, store_blend, without_gone
 from foretaste.rankers.blend.tables import Reading, Tables
 from foretaste.rankers.blend.weights import Weights
 from foretaste.rankers.catalogue import fill_up
+from foretaste.rankers.history import with_steps
 
 LEAST_LOGIT = -60.0  # an item with no column scores below this, by its count
 
@@ -33,6 +34,8 @@ class FittedBlend(FittedRanker):
     content: Content | None
     hits: int  # the held-out entries that the weights were learned from
     data: RankerData
+
+    estimates_falls = True
 
     def scores(self, people: People) -> Array:
         reading, catalogue = self._reading(people.history), self.parts.catalogue
@@ -110,6 +113,11 @@ class FittedBlend(FittedRanker):
                 falls += linear[step, :, None] * share
                 falls += curved[step, :, None] * (concave(whole) - concave(whole - share))
         return falls
+
+    def falls(self, history: Interactions, items: Array, entries: Array) -> Array:
+        """Ties in time are settled first, since leaving an entry out would shuffle them."""
+        is_ordered = history.times is not None or history.order is not None
+        return super().falls(with_steps(history) if is_ordered else history, items, entries)
 
     def revised(self, revision: Revision, data: RankerData) -> "FittedBlend | None":
         """Histories are read afresh for each list, so only the items' side can change."""
