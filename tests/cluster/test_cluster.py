@@ -140,7 +140,7 @@ def test_predictions_keep_their_order(client, table):
 
 def test_the_shell_with_too_many_ratings_to_store(client, parts, table, monkeypatch, capsys):
     monkeypatch.setattr("foretaste.data.interactions.MOST_ENTRIES", 2000)
-    monkeypatch.setattr("foretaste.rankers.pure_svd.FEWEST_TO_HIDE_AMONG", 0)
+    monkeypatch.setattr("foretaste.rankers.vectors.FEWEST_TO_HIDE_AMONG", 0)
     # The shell connects by address, which needs this cluster's certificates.
     monkeypatch.setattr("foretaste.cluster.workers.Client", lambda *_, **__: Client(client.cluster))
     monkeypatch.setattr("foretaste.cluster.workers.Security", lambda: client.security)
