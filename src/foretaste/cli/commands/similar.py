@@ -19,7 +19,9 @@ def similar(
     model_file: ModelFile,
     items: Annotated[
         list[str] | None,
-        Argument(metavar="ITEM...", help="An id or a title. With several whole ones, like all of them."),
+        Argument(
+            metavar="ITEM...", help="An id or a title. With several whole ones, like all of them."
+        ),
     ] = None,
     *,
     every: Annotated[
