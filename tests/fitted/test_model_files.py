@@ -14,7 +14,9 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
 
 import foretaste as ft
+from foretaste.fitted.archive import FORMAT_VERSION
 from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG
+from foretaste.models.catalog import EVERY
 from tests.fixtures.make_model_files import lists_of
 from tests.models.cases import SPECS, pair_table, predictions
 
@@ -90,12 +92,19 @@ def test_a_loaded_model_answers_alike_in_a_new_process(fitted, tmp_path):
 )
 def test_files_of_every_format_still_load(file, reloaded):
     """The tables beside each file were written by the release that wrote it."""
-    expected, lists = (pl.read_csv(file.with_suffix(suffix)) for suffix in (".csv", ".lists.csv"))
+    lists = pl.read_csv(file.with_suffix(".lists.csv"))
     for model in ft.load(file), reloaded(ft.load(file)):
-        assert_frame_equal(model.predict_frame(expected["user", "item"]), expected, abs_tol=1e-5)
+        if isinstance(model, ft.Model):
+            expected = pl.read_csv(file.with_suffix(".csv"))
+            found = model.predict_frame(expected["user", "item"])
+            assert_frame_equal(found, expected, abs_tol=1e-5)
         assert_frame_equal(lists_of(model), lists, abs_tol=1e-5)
         updated = model.update([("H", "b", 5)], events=[("G", "b")]).forget(users="A")
         assert updated.recommend("H")["label"].to_list() == ["Amber"]
+
+
+def test_every_model_and_ranker_has_a_file_of_the_current_format():
+    assert {file.stem for file in FIXTURES.glob(f"format-{FORMAT_VERSION}/*.ft")} == set(EVERY)
 
 
 ODD_IDS = {
