@@ -6,6 +6,8 @@ from foretaste.evaluation.entrants import entrants_of
 from foretaste.evaluation.holdout import Holdout
 from foretaste.evaluation.procedure import Procedure
 
+REHEARSED = 800  # the ratings of the run that loads the kernels, off the clock
+
 
 def evaluation_of(models, data, test=None, **asked):
     return compare(entrants_of(models), data, Holdout(test), Procedure(**asked))
@@ -22,7 +24,7 @@ def fits(monkeypatch):
     seen, fit = [], ft.Bias.fit
 
     def recording(self, ratings, **tables):
-        if len(ratings) != len(ft.datasets.example()):
+        if len(ratings) > REHEARSED:
             seen.append(set(ratings.to_frame().select("user", "item").rows()))
         return fit(self, ratings, **tables)
 

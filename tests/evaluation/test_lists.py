@@ -12,7 +12,7 @@ from sklearn.metrics import label_ranking_average_precision_score, ndcg_score
 import foretaste as ft
 from foretaste.evaluation import readable, verdict
 from foretaste.evaluation.lists import ListJudge, accuracy
-from tests.evaluation.conftest import evaluation_of
+from tests.evaluation.conftest import REHEARSED, evaluation_of
 
 
 def events(**items_by_user):
@@ -181,5 +181,5 @@ def test_models_share_one_ranker_and_get_the_lists_that_they_would_alone(ratings
 
     monkeypatch.setattr(ft.Blend, "learn", recording)
     together = ft.evaluate(specs, ratings, top=10)["ndcg"][:3].to_list()
-    assert sum(size > len(ft.datasets.example()) for size in sizes) == 1
+    assert sum(size > REHEARSED for size in sizes) == 1
     assert together == [ft.evaluate(spec, ratings, top=10)["ndcg"][0] for spec in specs]
