@@ -24,9 +24,9 @@ from foretaste.rankers.catalogue import Catalogue
 from foretaste.rankers.history import strengths
 from foretaste.rankers.links import (
     as_matrix,
+    cooccurrences,
     is_well_supported,
     links_where,
-    pairs_of,
     regress_on_nearest,
     restore_links,
     ridge_inverse,
@@ -96,7 +96,7 @@ def _dense(entries: Interactions, penalty: float) -> Array:
         if 3 * entries.n_users < n:
             weights = _inverse_through_users(entries, penalty)
         else:
-            weights = ridge_inverse(pairs_of(entries).dense(lower=True), np.full(n, penalty))
+            weights = ridge_inverse(cooccurrences(entries).dense(lower=True), np.full(n, penalty))
     except np.linalg.LinAlgError as error:
         raise ForetasteError(
             "The items' regression has no stable solution. Raise ", Setting("regularization"), "."
@@ -126,7 +126,7 @@ def _inverse_through_users(entries: Interactions, penalty: float) -> Array:
 
 def _sparse(entries: Interactions, penalty: float, neighbors: int) -> CSR:
     catalogue = Catalogue.most_had(entries.item_counts)
-    pairs = pairs_of(shuffled(catalogue.narrowed(entries)))
+    pairs = cooccurrences(shuffled(catalogue.narrowed(entries)))
     budget = OCCURRENCES_PER_NEIGHBOR * neighbors
     links = regress_on_nearest(pairs, np.full(len(catalogue), penalty), neighbors, budget)
     return catalogue.widened(links)
@@ -171,7 +171,7 @@ class ItemWeights(FittedRanker):
     def store(self, archive: Archive) -> None:
         weights, entries = self.weights, self.data.interactions
         if not archive.with_ratings and len(entries):
-            pairs = pairs_of(entries)
+            pairs = cooccurrences(entries)
             if isinstance(weights, CSR):
                 weights = well_supported(weights, pairs)
             else:

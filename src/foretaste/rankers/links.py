@@ -31,7 +31,7 @@ def shuffled(entries: Interactions) -> Interactions:
     return entries.where(random.random(len(entries), f32) < chances)
 
 
-def pairs_of(entries: Interactions, user_weights: Array | None = None) -> Pairs:
+def cooccurrences(entries: Interactions, user_weights: Array | None = None) -> Pairs:
     weights = np.ones(entries.n_users, f32) if user_weights is None else user_weights
     return Pairs(Occurrences.of(entries.csr(), entries.n_items), weights)
 

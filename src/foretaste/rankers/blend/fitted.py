@@ -17,7 +17,7 @@ from foretaste.kernels.signals import concave
 from foretaste.rankers.blend.cold import with_cold_items
 from foretaste.rankers.blend.content import Content
 from foretaste.rankers.blend.storage import anonymous, store_blend, without_gone_items
-from foretaste.rankers.blend.tables import Reading, Tables
+from foretaste.rankers.blend.tables import Batch, Tables
 from foretaste.rankers.blend.weights import Weights
 from foretaste.rankers.catalogue import fill_up
 from foretaste.rankers.history import with_steps
@@ -38,26 +38,26 @@ class FittedBlend(FittedRanker):
     estimates_falls = True
 
     def scores(self, people: People) -> Array:
-        reading, catalogue = self._reading(people.history), self.parts.catalogue
+        batch, catalogue = self._batch(people.history), self.parts.catalogue
         out = np.empty(people.history.shape)
 
         def fill(first: int, last: int) -> None:
-            chances = _chances(reading.logits(first, last))
+            chances = _chances(batch.logits(first, last))
             out[first:last] = catalogue.by_item(chances, self._floors)
 
-        catalogue.in_blocks(fill, len(out), reading.work_each)
+        catalogue.in_blocks(fill, len(out), batch.work_each)
         return out
 
     def score(self, people: People, persons: Array, items: Array) -> Array:
-        reading, catalogue = self._reading(people.history), self.parts.catalogue
+        batch, catalogue = self._batch(people.history), self.parts.catalogue
         columns, logits = catalogue.column_of[items], np.empty(len(items), f32)
 
         def fill(first: int, last: int) -> None:
             span = slice(*np.searchsorted(persons, [first, last]))
             if span.stop > span.start:
-                logits[span] = reading.logits(first, last)[persons[span] - first, columns[span]]
+                logits[span] = batch.logits(first, last)[persons[span] - first, columns[span]]
 
-        catalogue.in_blocks(fill, len(people.rows), reading.work_each)
+        catalogue.in_blocks(fill, len(people.rows), batch.work_each)
         return np.where(columns >= 0, _chances(logits), self._floors[items])
 
     def top(self, people: People, eligible: Array, excluded: CSR, n: int) -> tuple[Array, Array]:
@@ -66,14 +66,14 @@ class FittedBlend(FittedRanker):
     def top_scaled(
         self, people: People, eligible: Array, excluded: CSR, n: int, scales: Array | None
     ) -> tuple[Array, Array]:
-        reading, catalogue = self._reading(people.history), self.parts.catalogue
+        batch, catalogue = self._batch(people.history), self.parts.catalogue
         offsets = None if scales is None else np.log(scales[catalogue.items]).astype(f32)
 
         def logits_of(first: int, last: int) -> Array:
-            logits = reading.logits(first, last)
+            logits = batch.logits(first, last)
             return logits if offsets is None else np.add(logits, offsets, out=logits)
 
-        items, logits = catalogue.top(logits_of, reading.work_each, eligible, excluded, n)
+        items, logits = catalogue.top(logits_of, batch.work_each, eligible, excluded, n)
         lists = items, np.where(items < 0, -np.inf, _chances(logits))
         if len(items) and items[:, -1].min() < 0:
             floors = self._floors if scales is None else self._floors * scales
@@ -95,18 +95,18 @@ class FittedBlend(FittedRanker):
 
     def contributions(self, history: Interactions, items: Array) -> Array:
         """For one person, by item and by entry: how far the logit falls without the entry."""
-        tables, reading = self.parts, self._reading(history)
+        tables, batch = self.parts, self._batch(history)
         signals = np.empty((1, len(tables.signals), len(tables.catalogue)), f32)
-        reading.logits(0, 1, signals)
+        batch.logits(0, 1, signals)
         columns = tables.catalogue.column_of[items]
         is_cold = (columns >= tables.n_warm)[:, None]
-        linear, curved = np.where(is_cold[..., None], *np.split(reading.weights, 2, 2)[::-1]).T
-        terms = {name: tables.terms(name, reading.columns, columns) for name in tables.personal}
+        linear, curved = np.where(is_cold[..., None], *np.split(batch.weights, 2, 2)[::-1]).T
+        terms = {name: tables.terms(name, batch.columns, columns) for name in tables.personal}
         falls = np.zeros((len(items), len(history)), f32)
         for step, (table, profile, *_) in enumerate(tables.signals):
             if profile in tables.profile_names:
-                weights = reading.profiles[tables.profile_names.index(profile)]
-                share, whole = terms[table] * (weights / reading.peaks[0, step]), signals[0, step]
+                weights = batch.profiles[tables.profile_names.index(profile)]
+                share, whole = terms[table] * (weights / batch.peaks[0, step]), signals[0, step]
                 whole = whole[columns, None]
                 if profile == "theme":
                     share *= 2 * np.sqrt(whole)
@@ -148,9 +148,9 @@ class FittedBlend(FittedRanker):
         named = zip(self.parts.signals, lifts.round(2).tolist(), strict=True)
         return {"held_out_entries": self.hits, "weights": {s.name: lift for s, lift in named}}
 
-    def _reading(self, history: Interactions) -> Reading:
+    def _batch(self, history: Interactions) -> Batch:
         weights = self._by_length.take(history.counts, axis=0, mode="clip")
-        return self.parts.reading(history, self.data.item_counts, weights)
+        return self.parts.batch(history, self.data.item_counts, weights)
 
     @cached_property
     def _by_length(self) -> Array:

@@ -21,7 +21,7 @@ class Examples(NamedTuple):
     hits: Interactions  # what the person of each row went on to have, weighted by how soon
 
 
-class Holdout(NamedTuple):
+class Validation(NamedTuple):
     rest: Interactions
     usual: Examples
     short: Examples
@@ -33,7 +33,7 @@ def shortest_usual(entries: Interactions) -> int:
     return int(np.quantile(lengths, 0.05, method="lower")) if len(lengths) else 1
 
 
-def hold_out(entries: Interactions, shortest: int, random: np.random.Generator) -> Holdout:
+def hold_out(entries: Interactions, shortest: int, random: np.random.Generator) -> Validation:
     """`order`, if any, is `with_steps`'. Some users are left out whole, to act as newcomers."""
     users = random.permutation(np.flatnonzero(entries.counts > 1))
     n_new = min(int(NEWCOMER_SHARE * len(users)), MOST_NEWCOMERS) if shortest > 2 else 0
@@ -49,7 +49,7 @@ def hold_out(entries: Interactions, shortest: int, random: np.random.Generator) 
     rest = entries.where(~held)
     turns = np.tile(newcomers, min(NEWCOMER_EXAMPLES // max(n_new, 1), 20))
     short = _beginnings(entries.take(turns), shortest, random)
-    return Holdout(rest, Examples(rest.take(users), hits), short)
+    return Validation(rest, Examples(rest.take(users), hits), short)
 
 
 def _later(entries: Interactions, n_users: int, random: np.random.Generator) -> tuple[Array, bool]:

@@ -19,8 +19,8 @@ from foretaste.rankers.blend.tables import Vectors
 from foretaste.rankers.catalogue import Catalogue
 from foretaste.rankers.history import lateness, strengths
 from foretaste.rankers.links import (
+    cooccurrences,
     gram_diagonal,
-    pairs_of,
     regress_in_gram,
     regress_on_nearest,
     ridge_inverse,
@@ -57,7 +57,7 @@ class Learner:
         )
         self.lengths = np.maximum(self.sample.counts, 1).astype(f32)
         self.counts = np.maximum(self.sample.item_counts, 1).astype(f32)
-        self.pairs = pairs_of(self.sample, self.lengths**-0.3)
+        self.pairs = cooccurrences(self.sample, self.lengths**-0.3)
         self.k = min(MOST_LINKS, LINKS_PER_TABLE // entries.n_items)
 
     def links(self, name: str) -> CSR:
@@ -114,7 +114,9 @@ class Learner:
         """EASE (Steck 2019), with a penalty that grows with the item's count."""
         head = self._head
         if self.entries.n_items > MOST_DENSE:
-            gram = pairs_of(head.narrowed(self.sample), self.pairs.user_weights).dense(lower=True)
+            gram = cooccurrences(head.narrowed(self.sample), self.pairs.user_weights).dense(
+                lower=True
+            )
         else:
             columns = head.padded(16).items
             gram = self._gram[columns].take(columns, axis=1)
@@ -181,7 +183,7 @@ def _penalty(diagonal: Array) -> Array:
 def _in_order(entries: Interactions) -> Pairs:
     assert entries.order is not None
     keys = (entries.users().astype(np.int64) << 32) + entries.order
-    return pairs_of(replace(entries, indices=entries.indices[np.argsort(keys)]))
+    return cooccurrences(replace(entries, indices=entries.indices[np.argsort(keys)]))
 
 
 def _item_biases(rated: Interactions) -> Array:

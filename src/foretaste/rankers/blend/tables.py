@@ -115,14 +115,14 @@ class Tables:
         codes = np.concatenate([vectors.codes for vectors in self.vectors.values()])
         return Program(np.array(steps), *self.links, codes, np.array(dense, f32), self.n_warm)
 
-    def reading(self, history: Interactions, item_counts: Array, weights: Array) -> "Reading":
+    def batch(self, history: Interactions, item_counts: Array, weights: Array) -> "Batch":
         columns = self.catalogue.column_of[history.indices]
         rows = profiles(self.profile_names, history, item_counts, self.moments)
         peaks = np.empty((history.n_users, len(self.signals)), f32)
-        return Reading(self, history, columns, rows, weights, peaks)
+        return Batch(self, history, columns, rows, weights, peaks)
 
 
-class Reading(NamedTuple):
+class Batch(NamedTuple):
     """Some people's histories and weights, ready to be scored."""
 
     tables: Tables

@@ -8,7 +8,7 @@ from foretaste.data.interactions import Interactions
 from foretaste.kernels.best_columns import best_columns
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.signals import ABSENT, concave
-from foretaste.rankers.blend.holdout import Examples, Holdout
+from foretaste.rankers.blend.holdout import Examples, Validation
 from foretaste.rankers.blend.tables import Tables
 from foretaste.rankers.blend.weights import Choices, Weights, fit_softmax
 
@@ -18,7 +18,7 @@ MOST_HITS = 4  # an example counts as the root of its hits, up to this many
 Gains = Callable[[Interactions], Array]
 
 
-def weigh(tables: Tables, holdout: Holdout, assumed: Weights, gains_of: Gains) -> Weights:
+def weigh(tables: Tables, holdout: Validation, assumed: Weights, gains_of: Gains) -> Weights:
     """`tables` are learned from the holdout's rest."""
     values, counts = assumed.values.copy(), holdout.rest.item_counts
     for examples, learned in (holdout.usual, values[:2]), (holdout.short, values[2:]):
@@ -38,7 +38,7 @@ def _choices(
     histories, hits = examples
     catalogue, n, n_signals = tables.catalogue, histories.n_users, len(tables.signals)
     weights = assumed.by_length(tables.signals).take(histories.counts, axis=0, mode="clip")
-    reading = tables.reading(histories, counts, weights)
+    batch = tables.batch(histories, counts, weights)
     size, hit_gains = min(CANDIDATES, int(np.count_nonzero(counts))), gains_of(hits)
     features = np.empty((n, n_signals, 2, size), f32)
     gains, offsets = np.zeros((2, n, size), f32)
@@ -47,7 +47,7 @@ def _choices(
 
     def gather(first: int, last: int) -> None:
         signals = np.empty((last - first, n_signals, len(catalogue)), f32)
-        logits = reading.logits(first, last, signals)
+        logits = batch.logits(first, last, signals)
         best, scores = np.empty((last - first, size), np.int32), np.empty((last - first, size))
         seen = histories.indptr[first : last + 1], histories.indices
         best_columns(logits, columns, catalogue.column_of, is_known, *seen, best, scores)
@@ -60,7 +60,7 @@ def _choices(
         found[hit_users[span] - first, catalogue.column_of[hits.indices[span]]] = hit_gains[span]
         gains[first:last] = np.take_along_axis(found, best, 1) * (best >= 0)
 
-    catalogue.in_blocks(gather, n, 2 * reading.work_each, n_signals // 4)
+    catalogue.in_blocks(gather, n, 2 * batch.work_each, n_signals // 4)
     features[:, [signal.profile == "theme" for signal in tables.signals]] = 0  # its weight is fixed
     totals = gains.sum(axis=1, keepdims=True)
     useful = np.flatnonzero(totals)
