@@ -5,6 +5,7 @@ import NumPy, Polars and Numba only inside functions, so that `--help` is quick 
 comes in time.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,10 +13,14 @@ from collections.abc import Sequence
 from foretaste.errors import ForetasteError
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+# Importing and compiling make many objects that last, so collect less often than Python would.
+YOUNG_OBJECTS = 100_000
 
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if is_whole_process := args is None:
+        gc.set_threshold(YOUNG_OBJECTS)
     try:
         return _reporting_errors(list(sys.argv[1:] if args is None else args))
     except KeyboardInterrupt:
@@ -23,6 +28,9 @@ def main(args: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         _discard_output()
         return PIPE_CLOSED
+    finally:
+        if is_whole_process:
+            gc.freeze()  # spares Python a last collection as it exits
 
 
 def _reporting_errors(args: list[str]) -> int:

@@ -19,6 +19,10 @@ from foretaste.kernels.jit import Array
 from foretaste.kernels.top import Weighting
 
 SAMPLED_RESIDUALS = 50_000
+# Training residuals understate the errors of a model that fits them closely. Real errors are seldom
+# below this share of the ratings' deviation. On cuts of four training sets it gave better lists
+# than a quarter did, and it keeps chances from being so small that no item can be ruled out.
+LEAST_ERROR = 0.75
 
 
 class ScorerLearner(Protocol):
@@ -47,8 +51,7 @@ class HighRating(NamedTuple):
         if scorer.likelihood is None:
             pairs = (every * rows).astype(np.int32), ratings.indices[sample].view(np.int32)
             residuals = values - (scorer.factorization or scorer).score(*pairs)
-            # Training residuals understate the errors of a model that fits them closely.
-            deviation = max(float(residuals.std()), deviation / 4)
+            deviation = max(float(residuals.std()), LEAST_ERROR * deviation)
         return cls(float(values.mean()), deviation)
 
 

@@ -9,6 +9,8 @@ from foretaste.kernels.jit import Array, kernel, unsigned
 from foretaste.kernels.threads import run_all, thread_count
 
 ENTRIES_PER_THREAD = 100_000
+# Counting fewer takes a millisecond, and a process's first threads cost it fifty.
+FEWEST_KEYS_TO_SHARE = 1_500_000
 
 
 class CSR(NamedTuple):
@@ -77,6 +79,8 @@ def transpose(rows: CSR, n_columns: int) -> CSR:
 
 def count_keys(keys: Array, n_keys: int) -> Array:
     """`np.bincount` of uint32 keys below `n_keys`, without its 64-bit copy of them."""
+    if len(keys) < FEWEST_KEYS_TO_SHARE:
+        return _count(keys, n_keys)
     shares = [(keys[first:last], n_keys) for first, last in _shares(len(keys))]
     return np.sum(run_all(_count, shares), axis=0)
 

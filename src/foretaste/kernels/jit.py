@@ -20,7 +20,7 @@ unsigned = np.uint64
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     dispatcher._cache = KernelCache(function)
     return dispatcher
 
@@ -44,7 +44,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, happening: Any) -> None:
         if not self.said and happening.data["dispatcher"].__module__.startswith(__package__):
             self.said = True
-            announce("Compiling for this processor. This happens once and takes a few seconds.")
+            announce("Compiling for this processor. This happens once and takes up to half a minute.")
 
     def on_end(self, happening: Any) -> None:
         pass
