@@ -57,7 +57,7 @@ METHOD = """
     The peers are not run here: their figures are quoted from one earlier run on the same splits.
     Tuned bias is the best of 25 penalty pairs, cmfrec (32 factors, implicit features) the best of 7
     penalties, and myFM (200 sweeps at rank 16, or 32 on ml-1m) the better of its regression and its
-    ordered probit, all picked on the test part.
+    ordered probit, all picked on the test part. `python -m benchmarks peer_accuracy` runs them.
 """
 
 
@@ -74,9 +74,7 @@ def run(bench: Bench) -> Section:
 
     tables = [
         Table("RMSE of `BayesianFactors()`, the default, from ratings alone:", rows(_bayes_row)),
-        Table(
-            "RMSE of the simpler models. The target is for `LatentFactors()`:", rows(_factors_row)
-        ),
+        Table("RMSE of the simpler models:", rows(_factors_row)),
         Table(
             "The default model's log loss, the share of ratings in its 90% intervals, and the RMSE "
             "of the fifths with the narrowest and the widest intervals:",

@@ -67,3 +67,12 @@ def test_the_tables_of_who_had_what_are_those_of_a_fit_without_the_forgotten(
     assert len(names) == 8
     for name in names:
         np.testing.assert_allclose(found[name], expected[name], atol=1e-5)
+
+
+def test_a_forgotten_rating_leaves_no_time(ratings, tmp_path):
+    (user, item), lone_day = ratings["user", "item"].row(0), 10_000
+    dated = ratings.with_columns(ratings["time"].clone().scatter(0, lone_day * 86_400))
+    model = ft.BayesianFactors(iterations=4).fit(dated, ranker=None)
+    for each, is_there in (model, True), (model.forget(pairs=[(user, item)]), False):
+        days = arrays_of(each, tmp_path / "m.ft")["time_effects.86400.keys"] % 2**31
+        assert (lone_day in days) == is_there

@@ -98,7 +98,8 @@ class Posterior(FactorScorer):
             time_effects=self.time_effects and self.time_effects.take(revision.sources[USERS]),
         )
         if revision.forgets and after.is_held:
-            new = replace(new, priors=new._rebuilt_priors(after.interactions))
+            effects = new.time_effects and new.time_effects.within(after.ratings)
+            new = replace(new, priors=new._rebuilt_priors(after.interactions), time_effects=effects)
         for side in USERS, ITEMS:
             is_reset = revision.sources[side] < 0
             if after.attributes[side] is not revision.before.attributes[side]:

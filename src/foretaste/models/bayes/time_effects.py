@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive, require
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import row_spans
@@ -104,6 +105,16 @@ class TimeEffects:
             if len(order):
                 windows[seconds] = keys[order], effects[order]
         return TimeEffects(windows, len(users))
+
+    def within(self, ratings: Interactions) -> "TimeEffects":
+        """Without the periods that hold none of these ratings, which would date forgotten ones."""
+        if ratings.times is None:  # a file of format 1 has effects, and no times to check them by
+            return self
+        windows = {}
+        for seconds, (keys, effects) in self.windows.items():
+            if (kept := np.isin(keys, keys_of(ratings.users(), ratings.times, seconds))).any():
+                windows[seconds] = keys[kept], effects[kept]
+        return TimeEffects(windows, self.n_users)
 
     def store(self, archive: Archive) -> None:
         archive.put(windows=list(self.windows))
