@@ -55,7 +55,6 @@ def first(table, n):
         (pl.col("tags").str.contains("e.N") & pl.col("title").str.ends_with("0"), {0, 20}),
         ([{"tags": "Crime"}, {"tags": "Noir"}, pl.col("price") > 15], {16, 20}),
     ],
-    ids=str,
 )
 def test_conditions_by_hand(shop, where, books):
     assert {*shop.recommend("someone new", 100, where=where)["item"]} == books
@@ -80,7 +79,6 @@ def test_conditions_by_hand(shop, where, books):
         ({"diversity": -1}, "from 0 to 1"),
         ({"reasons": True}, "whole number"),
     ],
-    ids=str,
 )
 def test_a_mistake_is_named(shop, options, message):
     with pytest.raises(ft.ForetasteError, match=message):
