@@ -22,6 +22,7 @@ FACTOR_MODELS = "BayesianFactors", "LatentFactors"
 NDCG_TARGETS = {"ml-1m": 0.29, "ml-small": 0.22}
 NEWCOMERS = 500
 
+TITLE, METHOD = "Using a fitted model", "Default settings throughout, and no times."
 NEW_USERS = f"""
     {NEWCOMERS} users of ml-1m are left out of training, then brought in by `for_user`. RMSE is on
     their test ratings, and the time is the median of `for_user` plus one prediction:
@@ -41,13 +42,13 @@ def run(bench: Bench) -> Section:
         table = Table(UPDATE, _update_rows(bench.ours(update)))
     elif bench.job == "orders":
         rows = [_orders_row(split, bench.ours(partial(orders, split))) for split in NDCG_TARGETS]
-        table = Table(ORDERS, rows)
+        return Section(TITLE, METHOD, [], details=[Table(ORDERS, rows)])
     else:
         names = *FACTOR_MODELS, "ItemKNN", "UserKNN"
         table = Table(
             NEW_USERS, [_newcomers_row(n, bench.ours(partial(newcomers, n))) for n in names]
         )
-    return Section("Using a fitted model", "Default settings throughout, and no times.", [table])
+    return Section(TITLE, METHOD, [table])
 
 
 def update(split: str = splits.TIMED_SPLIT) -> Result:
