@@ -1,5 +1,6 @@
 """The model being served, and its replacement when its file changes."""
 
+import gc
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -68,6 +69,7 @@ class ModelFile:
                 said = cause
             else:
                 retry_at = inf
+                gc.collect()  # the old model is in reference cycles, and old ones would pile up
                 log(f"Now serving the new {self.path}.")
 
     def _current_version(self) -> tuple[int, ...] | None:
