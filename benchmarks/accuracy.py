@@ -58,6 +58,7 @@ METHOD = """
     Tuned bias is the best of 25 penalty pairs, cmfrec (32 factors, implicit features) the best of 7
     penalties, and myFM (200 sweeps at rank 16, or 32 on ml-1m) the better of its regression and its
     ordered probit, all picked on the test part. `python -m benchmarks peer_accuracy` runs them.
+    Run that way on coat, myFM scored 1.052, which is a tie with foretaste.
 """
 
 
