@@ -146,6 +146,11 @@ class TrainingData:
         return self.joined((users, items))[:2]
 
 
+def rows_among(kept: Array) -> Array:
+    """Each row's number among those that a mask marks, or −1 if it is not marked."""
+    return np.where(kept, np.cumsum(kept) - 1, UNKNOWN)
+
+
 def inverse(rows: Array, n: int) -> Array:
     """From each old row's new number to each of n new rows' old one. Both have −1 for none."""
     return _moved(np.arange(1, len(rows) + 1), rows, n) - 1

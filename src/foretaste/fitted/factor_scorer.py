@@ -186,11 +186,7 @@ class FactorScorer(Scorer):
 
     def revised(self, revision: Revision) -> Self:
         """Each touched row moves by as much as its solve does, so it keeps what else it knew."""
-        sources, counts = revision.sources, revision.after.counts.ratings
-        if all(revision.keeps_rows(side, len(self.sides[side])) for side in (USERS, ITEMS)):
-            sides = self.sides[USERS].copy(), self.sides[ITEMS].copy()
-        else:
-            sides = self.sides[USERS].take(*sources), self.sides[ITEMS].take(*sources[::-1])
+        sides, counts = self.sides_after(revision), revision.after.counts.ratings
         revised = replace(self, sides=sides)
         touched = [rows[n[rows] > 0] for rows, n in zip(revision.touched, counts, strict=True)]
         if not (len(touched[USERS]) or len(touched[ITEMS])):
@@ -211,6 +207,13 @@ class FactorScorer(Scorer):
             sides[side].embeddings.factors[touched[side]] = factors
             sides[side].embeddings.bias[touched[side]] = kept[side].bias + solved.bias
         return revised
+
+    def sides_after(self, revision: Revision) -> tuple[Side, Side]:
+        """Copies of the sides in the revision's numbering, with no row solved yet."""
+        (users, items), sources = self.sides, revision.sources
+        if revision.keeps_rows(USERS, len(users)) and revision.keeps_rows(ITEMS, len(items)):
+            return users.copy(), items.copy()
+        return users.take(*sources), items.take(*sources[::-1])
 
     def _solve(self, side: int, rows: Interactions, owners: Array) -> Embeddings:
         prior, other = self.sides[side].prior, self.sides[1 - side].embeddings

@@ -11,7 +11,15 @@ from foretaste.data.ids import UNKNOWN
 from foretaste.data.interactions import Interactions
 from foretaste.data.merging import with_more_events, with_newer_ratings
 from foretaste.data.ratings import Ratings
-from foretaste.data.training import ITEMS, SIDE_NAMES, USERS, Described, TrainingData, inverse
+from foretaste.data.training import (
+    ITEMS,
+    SIDE_NAMES,
+    USERS,
+    Described,
+    TrainingData,
+    inverse,
+    rows_among,
+)
 from foretaste.errors import ForetasteError
 from foretaste.fitted.predictor import Predictor
 from foretaste.fitted.scorer import Revision
@@ -146,7 +154,7 @@ def _without(fitted: Fitted, rest: TrainingData, gone: list[Array]) -> Fitted:
     if not (kept[USERS].any() and kept[ITEMS].any() and is_left and has_entries):
         what = "rating" if fitted.rating_model else "event"
         raise ForetasteError(f"That would forget every {what}, which leaves no model.")
-    user_rows, item_rows = (np.where(mask, np.cumsum(mask) - 1, UNKNOWN) for mask in kept)
+    user_rows, item_rows = map(rows_among, kept)
     ids = old.ids[USERS].take(kept[USERS]), old.ids[ITEMS].take(kept[ITEMS])
     after, moved, _ = rest.renumbered(ids, (user_rows, item_rows)).joined(
         (described[0], described[1])

@@ -24,7 +24,7 @@ LENGTH, SQUARE_SCALE = 2.0, 0.35
 COUNT_FEATURES = 4
 # The direction of a row with this many partners has half the length. That of a thinner row mostly
 # names the partner whose rating it is to explain, and would take over that partner's bias. Chosen
-# on thinned samples of three training sets; cuts of seven others moved by under 0.3%.
+# on thinned samples of three training sets; cuts of four others moved by under 0.3%.
 HALF_COUNT = 4.0
 
 

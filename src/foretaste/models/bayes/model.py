@@ -7,7 +7,7 @@ import numpy as np
 from foretaste.checks import check_seed, check_whole, is_auto
 from foretaste.data.features import FeatureEncoder
 from foretaste.data.interactions import Interactions
-from foretaste.data.training import ITEMS, USERS, TrainingData
+from foretaste.data.training import ITEMS, USERS, TrainingData, rows_among
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.predictor import Predictor
 from foretaste.kernels.jit import Array
@@ -29,7 +29,7 @@ from foretaste.queries.panel import Uncertainty
 MOST_FACTORS = 255
 BLOCK = 5  # sweeps over which rows are averaged; on cuts of four training sets, 10 was no better
 
-# These trade time against accuracy, which only rises with sweeps, factors and rank.
+# These trade time and memory against accuracy.
 FEWEST_SWEEPS, USUAL_SWEEPS, MOST_SWEEPS = 50, 100, 300
 WORK = 2.2e10  # the most that `auto` spends past the fewest, in the units of `_work_per_sweep`
 # From the usual number on, `auto` stops once further sweeps could lower the squared error by only
@@ -122,7 +122,7 @@ def _without_empty_rows(ratings: Interactions, rated: list[Array]) -> Interactio
     """A row without ratings would only slow the chain down. It gets its prior mean afterwards."""
     if rated[USERS].all() and rated[ITEMS].all():
         return ratings
-    users, items = (np.where(each, np.cumsum(each) - 1, -1) for each in rated)
+    users, items = map(rows_among, rated)
     return ratings.renumbered(users, items, (int(users.max()) + 1, int(items.max()) + 1))
 
 

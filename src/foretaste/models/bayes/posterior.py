@@ -88,10 +88,7 @@ class Posterior(FactorScorer):
         users, items = (self.priors[s].take(moved[1 - s], after, s) for s in (USERS, ITEMS))
         new = replace(
             self,
-            sides=(
-                self.sides[USERS].take(*revision.sources),
-                self.sides[ITEMS].take(*revision.sources[::-1]),
-            ),
+            sides=self.sides_after(revision),
             link=self.link.take(*old),
             priors=(users, items),
             counts=after.counts.interactions,

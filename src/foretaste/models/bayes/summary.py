@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from foretaste.data.features import FeatureEncoder
-from foretaste.data.training import ITEMS, USERS, TrainingData
+from foretaste.data.training import ITEMS, USERS, TrainingData, rows_among
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.priors import FixedPrior
 from foretaste.kernels.jit import Array, f32
@@ -37,7 +37,7 @@ def summarise(
 ) -> Posterior:
     rated = [counts > 0 for counts in data.counts.ratings]
     # Each row's number in the chain, where −1 stands for the unknown id, which also comes last.
-    sources = [np.append(np.where(each, np.cumsum(each) - 1, -1), -1) for each in rated]
+    sources = [np.append(rows_among(each), -1) for each in rated]
     origin, rows = average.rows()
     sides = _side(average, rows, USERS, sources[USERS]), _side(average, rows, ITEMS, sources[ITEMS])
     factors = FactorScorer(*_units(average, data), sides)
