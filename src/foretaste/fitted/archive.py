@@ -103,7 +103,10 @@ class Archive:
         least: float = -np.inf,
         below: float = np.inf,
     ) -> Array:
-        """A finite array of this shape (`None` is any length) and dtype (or one of a tuple)."""
+        """A finite array of this shape (`None` is any length) and dtype (or one of a tuple).
+
+        Half precision comes back as single.
+        """
         name = self.prefix + name
         require(name in self.arrays, f"{name} is missing")
         array = self.arrays[name]
@@ -112,6 +115,8 @@ class Archive:
             wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
         )
         require(fits, f"{name} has the wrong shape")
+        if array.dtype == np.float16:  # which NumPy compares twenty times as slowly
+            array = array.astype(np.float32)
         if array.size:
             low, high = float(array.min()), float(array.max())
             require(-np.inf < low >= least and high < below, f"{name} is out of range")

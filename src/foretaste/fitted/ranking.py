@@ -46,6 +46,7 @@ class RankerData(NamedTuple):
     user_table: pl.DataFrame | None = None
     preferences: Preferences | None = None  # inside a rating model; its people are the user rows
     item_attributes: Attributes | None = None  # what `item_table` was taken from
+    carried: Any = None  # after an update, what the last fit's `carried_over` gave
 
 
 class People(NamedTuple):
@@ -143,6 +144,10 @@ class FittedRanker(Storable, ABC):
         After `forget` or a large update it is always learned again, unless the model was saved
         without its interactions. Then this is called, and must drop the rows that are gone.
         """
+        return None
+
+    def carried_over(self) -> Any:
+        """Anything that can save time when this ranker is learned again after an update."""
         return None
 
     def tables(self, data: RankerData) -> dict[str, pl.DataFrame]:

@@ -43,6 +43,7 @@ class Fitted:
     learned: dict[str, Any] = field(default_factory=dict)  # JSON values about the fit
     unranked: int = 0  # ratings and events that have come since the ranker was learned
     ties_by_id: bool = False  # as in a file of format 1, which keeps the lists that it had
+    carried: Any = None  # for the ranker, while it waits to be learned again after an update
     cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for queries' own indexes
 
     @cached_property
@@ -95,6 +96,7 @@ class Fitted:
             data.table(USERS),
             self._raters(users),
             data.attributes[ITEMS],
+            self.carried,
         )
 
     def held(self, purpose: str) -> TrainingData:

@@ -13,6 +13,7 @@ from foretaste.kernels.simd import (
     load,
     lowest_bit,
     padded,
+    prefetch,
     splat,
     store,
     zeros,
@@ -23,6 +24,7 @@ WHOLE_HISTORY = np.empty(0, f32)
 BLOCK_ELEMENTS = 100_000  # dense rows made at a time; they stay in a core's cache
 # Links are chosen by a histogram of their floats' leading bits, so to within 1 part in 128.
 SHIFT, BINS = 16, 2048
+AHEAD = 8  # occurrences by which a history is prefetched, since an item's lie far apart
 
 # Takes the number of a block's first row, and the block, which it must leave all zero.
 Visitor = Callable[[int, Array], None]
@@ -81,7 +83,10 @@ class Pairs(NamedTuple):
 
     def _add(self, first: int, rows: Array, lower: bool) -> None:
         indptr, items, by_item = self.occurrences
-        _add_pairs(first, indptr, items, *by_item, self.user_weights, self.lags, lower, rows)
+        lags, earliest = self.lags, 0
+        if len(used := lags.nonzero()[0]):
+            lags, earliest = lags[used[0] : used[-1] + 1], int(used[0]) - len(lags) // 2
+        _add_pairs(first, indptr, items, *by_item, self.user_weights, lags, earliest, lower, rows)
 
     def _work(self) -> Array:
         lengths = np.diff(self.occurrences.indptr).astype(float)
@@ -129,18 +134,24 @@ def _add_pairs(
     positions: Array,
     user_weights: Array,
     lags: Array,
+    earliest: int,
     lower: bool,
     out: Array,
 ) -> None:
-    reach = len(lags) // 2
+    """`earliest` is the lag of the first of `lags`."""
     for place in range(len(out)):
         row = unsigned(place)
         for entry in range(item_indptr[first + place], item_indptr[first + place + 1]):
             user, at = np.int64(users[entry]), np.int64(positions[entry])
             start, stop, weight = indptr[user], indptr[user + 1], user_weights[user]
-            if reach:
-                for other in range(max(start, at - reach), min(stop, at + reach + 1)):
-                    out[row, items[unsigned(other)]] += weight * lags[unsigned(other - at + reach)]
+            if len(lags):
+                upcoming = np.int64(positions[min(entry + AHEAD, len(positions) - 1)]) + earliest
+                for other in range(upcoming, upcoming + len(lags) + LANES, LANES):
+                    prefetch(items, other)
+                low, high = max(start, at + earliest), min(stop, at + earliest + len(lags))
+                lag, other = unsigned(low - at - earliest), unsigned(low)
+                for step in range(unsigned(max(high - low, 0))):
+                    out[row, items[other + step]] += weight * lags[lag + step]
             else:
                 for each in range(unsigned(start), unsigned(at + 1 if lower else stop)):
                     out[row, items[each]] += weight

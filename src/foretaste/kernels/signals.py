@@ -45,6 +45,7 @@ class Program(NamedTuple):
     indices: Array
     data: Array
     codes: Array  # int8: a column is an item's vector, before scaling
+    by_column: Array  # the same transposed, and padded by a vector, for summing over a history
     dense: Array  # row 0 is ABSENT in the padding; then priors, and pairs of scales for codes
     n_warm: int  # later columns have no links, and weights of their own
 
@@ -109,6 +110,7 @@ def add_signals(
     indices: Array,
     data: Array,
     codes: Array,
+    by_column: Array,
     dense: Array,
     n_warm: int,
     row: Array,
@@ -145,13 +147,14 @@ def add_signals(
             for at in range(0, width, LANES):
                 store(row, at, load(dense, own + at) if kind == PRIOR else splat(0))
             if kind >= VECTORS:
-                for factor in range(rank):
-                    summed = f32(0)
+                for each in range(n):
+                    strengths[each] *= dense[unsigned(steps[step, 4] + 1), unsigned(sources[each])]
+                for factor in range(0, rank, LANES):
+                    summed = splat(0)
                     for each in range(n):
-                        item = unsigned(sources[each])
-                        scaled = strengths[each] * dense[unsigned(steps[step, 4] + 1), item]
-                        summed += scaled * f32(codes[unsigned(first + factor), item])
-                    spare[factor] = summed
+                        place = np.int64(sources[each]) * by_column.shape[1] + first + factor
+                        summed += strengths[each] * load(by_column, place)
+                    store(spare, factor, summed)
                 for at in range(0, width, TILE * LANES):
                     tile = load_tile(row, at, LANES)
                     for factor in range(rank):

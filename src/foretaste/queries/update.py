@@ -177,8 +177,11 @@ def _revised(fitted: Fitted, revision: Revision, unranked: int | None) -> Fitted
         scorer = model.scorer.revised(revision) or model.refit(data)
         model = Predictor(model.model, scorer, data, None if unranked is None else model.high)
     new = Fitted(data, model, fitted.ranker, None, fitted.learned)
-    if unranked is not None and fitted.learned_ranking is not None:
-        new.learned_ranking = fitted.learned_ranking.revised(revision, new.ranker_data())
+    ranking = fitted.learned_ranking
+    if not revision.forgets:
+        new.carried = fitted.carried if ranking is None else ranking.carried_over()
+    if unranked is not None and ranking is not None:
+        new.learned_ranking = ranking.revised(revision, new.ranker_data())
         if new.learned_ranking is None:
             new.held("Changing this ranker")
         else:

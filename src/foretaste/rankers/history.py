@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foretaste.data.blocks import from_blocks
 from foretaste.data.interactions import Interactions
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.threads import over_spans, weighted_spans
@@ -23,7 +24,9 @@ def strengths(entries: Interactions) -> Array:
 def lateness(times: Array) -> Array:
     """Each entry's share of the entries that came after it."""
     marks = np.sort(times[:: max(len(times) // 100_000, 1)])
-    return (1 - np.searchsorted(marks, times, "right") / max(len(marks), 1)).astype(f32)
+    return from_blocks(
+        len(times), f32, lambda block: 1 - marks.searchsorted(times[block], "right") / len(marks)
+    )
 
 
 def steps_back(entries: Interactions) -> Array:

@@ -131,4 +131,4 @@ def restore_links(archive: Archive, n_rows: int, n_columns: int, dtype: Any) -> 
     indices = archive.array("indices", (np.uint16, np.uint32), None, below=n_columns)
     require(len(indices) == indptr[-1], "the ranker's links are cut short")
     weights = archive.array("weights", dtype, len(indices), least=-1e9, below=1e9)
-    return CSR(indptr, indices.astype(np.uint32), weights.astype(f32))
+    return CSR(indptr, indices.astype(np.uint32, copy=False), weights)

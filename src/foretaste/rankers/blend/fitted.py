@@ -18,7 +18,7 @@ from foretaste.rankers.blend.cold import with_cold_items
 from foretaste.rankers.blend.content import Content
 from foretaste.rankers.blend.storage import anonymous, store_blend, without_gone_items
 from foretaste.rankers.blend.tables import Batch, Tables
-from foretaste.rankers.blend.weights import Weights
+from foretaste.rankers.blend.weights import Weighed, Weights
 from foretaste.rankers.catalogue import fill_up
 from foretaste.rankers.history import with_steps
 
@@ -30,12 +30,15 @@ class FittedBlend(FittedRanker):
     """A score is the chance that the item is the next new one that the person has."""
 
     parts: Tables
-    weights: Weights
+    weighed: Weighed
     content: Content | None
-    hits: int  # the held-out entries that the weights were learned from
     data: RankerData
 
     estimates_falls = True
+
+    @property
+    def weights(self) -> Weights:
+        return self.weighed.weights
 
     def scores(self, people: People) -> Array:
         batch, catalogue = self._batch(people.history), self.parts.catalogue
@@ -133,6 +136,9 @@ class FittedBlend(FittedRanker):
             tables = with_cold_items(tables, self.content, data.item_table)[0]
         return replace(self, parts=tables, data=data)
 
+    def carried_over(self) -> Weighed:
+        return self.weighed
+
     def store(self, archive: Archive) -> None:
         tables, content, table = self.parts, self.content, self.data.item_table
         if not archive.with_ratings and len(self.data.interactions):
@@ -140,13 +146,16 @@ class FittedBlend(FittedRanker):
             if content is not None and table is not None:  # its regression echoes rare items too
                 unlearned = replace(content, regression=content.regression[:0])
                 tables, content = with_cold_items(tables, unlearned, table)
-        store_blend(archive, tables, self.weights, content, self.hits)
+        store_blend(archive, tables, self.weighed, content)
 
     def facts(self) -> dict[str, Any]:
         """A signal's weight is how far it lifts its best item's logit, at the typical length."""
         lifts = self.weights.values[0] @ [1, *concave(np.ones(1))]
         named = zip(self.parts.signals, lifts.round(2).tolist(), strict=True)
-        return {"held_out_entries": self.hits, "weights": {s.name: lift for s, lift in named}}
+        return {
+            "held_out_entries": self.weighed.hits,
+            "weights": {s.name: lift for s, lift in named},
+        }
 
     def _batch(self, history: Interactions) -> Batch:
         weights = self._by_length.take(history.counts, axis=0, mode="clip")

@@ -9,11 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
+from foretaste.data.blocks import gather
 from foretaste.data.interactions import Interactions
+from foretaste.data.sorting import pair_keys, sort_pairs
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.links import WHOLE_HISTORY, Pairs, strongest
 from foretaste.kernels.randomized_svd import leading_vectors
+from foretaste.kernels.sums import column_sums, moments, row_sums
 from foretaste.kernels.threads import fixed_spans, over_spans, single_threaded_blas
 from foretaste.rankers.blend.tables import Vectors
 from foretaste.rankers.catalogue import Catalogue
@@ -182,19 +185,20 @@ def _penalty(diagonal: Array) -> Array:
 
 def _in_order(entries: Interactions) -> Pairs:
     assert entries.order is not None
-    keys = (entries.users().astype(np.int64) << 32) + entries.order
-    return cooccurrences(replace(entries, indices=entries.indices[np.argsort(keys)]))
+    steps = entries.order - entries.order.min(initial=0)
+    n_steps = int(steps.max(initial=0)) + 1
+    keys = pair_keys(entries.users(), steps, n_steps)
+    positions = sort_pairs(keys, entries.n_users, n_steps).positions
+    return cooccurrences(replace(entries, indices=gather(entries.indices, positions)))
 
 
 def _item_biases(rated: Interactions) -> Array:
     """How far above the mean each item is rated, once harsh and generous users are allowed for."""
     biases: Array = np.zeros(rated.n_items)
-    users = rated.users()
     if len(rated) and rated.ratings is not None:
-        centred = rated.ratings - rated.ratings.mean(dtype=float)
+        rows, mean = rated.csr(rated.ratings), float(rated.ratings.mean(dtype=float))
+        by_user, by_item, counts, _ = moments(rows, rated.n_items, mean)
         for _ in range(2):
-            own = np.bincount(users, centred - biases[rated.indices], rated.n_users)
-            rest = centred - (own / (rated.counts + BIAS_PRIOR))[users]
-            sums = np.bincount(rated.indices, rest, rated.n_items)
-            biases = sums / (rated.item_counts + BIAS_PRIOR)
+            own = (by_user - row_sums(rows, biases)) / (rated.counts + BIAS_PRIOR)
+            biases = (by_item - column_sums(rows, own, rated.n_items)) / (counts + BIAS_PRIOR)
     return biases

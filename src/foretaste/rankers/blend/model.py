@@ -1,5 +1,6 @@
 """`Blend`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -31,11 +32,14 @@ from foretaste.rankers.blend.tables import (
     stacked,
 )
 from foretaste.rankers.blend.weighing import weigh
-from foretaste.rankers.blend.weights import Weights
+from foretaste.rankers.blend.weights import Weighed, Weights
 from foretaste.rankers.catalogue import Catalogue
 from foretaste.rankers.history import with_steps
 
 FEWEST_TO_WEIGH = 2000  # entries; fewer would hardly move the weights from their defaults
+# Updates keep the weights until the data has grown by this factor. On cuts of four training sets,
+# that moved nDCG about as much as another seed does, and a factor of 1.25 cost 1 to 6% on three.
+MOST_GROWTH = 1.1
 # What a held-out entry counts for if it is not a high rating. A rating model goes on to favour
 # high ratings by itself, so inside one the blend mostly learns what is picked at all.
 LOW_GAIN, LOW_GAIN_INSIDE_A_MODEL, EVENT_GAIN = 0.1, 0.75, 0.25
@@ -72,24 +76,40 @@ class Blend(Ranker):
                 likeness = Vectors.of(content.describe(table)[0])
         signals = _signals_for(entries, content is not None)
         learn = partial(_tables, signals, catalogue, likeness, fine_rank(entries))
-        typical = np.log(entries.counts[entries.counts > 0]).mean() if len(entries) else 0
-        shortest = shortest_usual(entries)
-        weights = Weights.assumed(signals, entries.order is not None, float(typical), shortest)
-        hits = 0
-        if len(entries) >= FEWEST_TO_WEIGH:
-            holdout = hold_out(entries, shortest, np.random.default_rng(self.seed))
+        weighed = data.carried
+        if not _still_holds(weighed, signals, entries):
             low_gain = LOW_GAIN if data.preferences is None else LOW_GAIN_INSIDE_A_MODEL
-            gains = partial(_gains, high=_high_rating(entries), low_gain=low_gain)
-            weights = weigh(learn(holdout.rest, "Weighing signals"), holdout, weights, gains)
-            hits = len(holdout.usual.hits)
-            del holdout
+            weighed = self._weighed(entries, signals, learn, low_gain)
         tables = learn(entries, "Learning what goes with what")
         if content is not None and data.item_table is not None:
             tables, content = with_cold_items(tables, content, data.item_table)
-        return FittedBlend(tables, weights, content, hits, data)
+        return FittedBlend(tables, weighed, content, data)
 
     def restore(self, archive: Archive, data: RankerData) -> FittedBlend:
         return FittedBlend(*restore_blend(archive, data), data)
+
+    def _weighed(
+        self,
+        entries: Interactions,
+        signals: list[Signal],
+        learn: Callable[[Interactions, str], Tables],
+        low_gain: float,
+    ) -> Weighed:
+        typical = np.log(entries.counts[entries.counts > 0]).mean() if len(entries) else 0
+        shortest = shortest_usual(entries)
+        weights = Weights.assumed(signals, entries.order is not None, float(typical), shortest)
+        if len(entries) < FEWEST_TO_WEIGH:
+            return Weighed(weights, signals, 0, 0)
+        holdout = hold_out(entries, shortest, np.random.default_rng(self.seed))
+        gains = partial(_gains, high=_high_rating(entries), low_gain=low_gain)
+        weights = weigh(learn(holdout.rest, "Weighing signals"), holdout, weights, gains)
+        return Weighed(weights, signals, len(entries), len(holdout.usual.hits))
+
+
+def _still_holds(weighed: Weighed | None, signals: list[Signal], entries: Interactions) -> bool:
+    if weighed is None or weighed.signals != signals:
+        return False
+    return len(entries) <= MOST_GROWTH * weighed.entries
 
 
 def _informative(entries: Interactions) -> Interactions:

@@ -23,7 +23,7 @@ from foretaste.rankers.blend.tables import (
     prior_names,
     stacked,
 )
-from foretaste.rankers.blend.weights import Weights
+from foretaste.rankers.blend.weights import Weighed, Weights
 from foretaste.rankers.catalogue import Catalogue
 from foretaste.rankers.history import with_steps
 from foretaste.rankers.links import links_where, restore_links, store_links, well_supported
@@ -32,7 +32,7 @@ BOUND = {"least": -1e6, "below": 1e6}  # far beyond anything learned, and far fr
 
 
 def store_blend(
-    archive: Archive, tables: Tables, weights: Weights, content: Content | None, hits: int
+    archive: Archive, tables: Tables, weighed: Weighed, content: Content | None
 ) -> None:
     tables.catalogue.store(archive)
     store_links(archive.section("links"), tables.links, tables.n_warm, np.float16)
@@ -43,16 +43,15 @@ def store_blend(
         warm=tables.n_warm,
         priors=np.array([*tables.priors.values()]),
         **tables.moments._asdict(),
-        hits=hits,
-        **weights._asdict(),
+        entries=weighed.entries,
+        hits=weighed.hits,
+        **weighed.weights._asdict(),
     )
     if content is not None:
         content.store(archive.section("content"))
 
 
-def restore_blend(
-    archive: Archive, data: RankerData
-) -> tuple[Tables, Weights, Content | None, int]:
+def restore_blend(archive: Archive, data: RankerData) -> tuple[Tables, Weighed, Content | None]:
     names = archive.fact("signals", list)
     require(all(type(n) is str and n in BY_NAME for n in names), "the ranker has unknown signals")
     require(names == [name for name in BY_NAME if name in names], "its signals are out of order")
@@ -75,7 +74,8 @@ def restore_blend(
         content = Content.restore(archive.section("content"), n_targets)
     moments = RatingMoments(archive.number("mean"), archive.number("deviation", 1e-300))
     tables = Tables(signals, catalogue, n_warm, links, vectors, priors, moments)
-    return tables, weights, content, archive.fact("hits", int)
+    entries = archive.fact("entries", int) if "entries" in archive else 0
+    return tables, Weighed(weights, signals, entries, archive.fact("hits", int)), content
 
 
 def _vectors(archive: Archive, width: int) -> Vectors:

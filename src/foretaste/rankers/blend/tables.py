@@ -113,7 +113,10 @@ class Tables:
             else:
                 steps.append((ONWARD if profile else PRIOR, 0, *places[table]))
         codes = np.concatenate([vectors.codes for vectors in self.vectors.values()])
-        return Program(np.array(steps), *self.links, codes, np.array(dense, f32), self.n_warm)
+        by_column = np.zeros((codes.shape[1], len(codes) + LANES), np.int8)
+        by_column[:, : len(codes)] = codes.T
+        rest = codes, by_column, np.array(dense, f32), self.n_warm
+        return Program(np.array(steps), *self.links, *rest)
 
     def batch(self, history: Interactions, item_counts: Array, weights: Array) -> "Batch":
         columns = self.catalogue.column_of[history.indices]

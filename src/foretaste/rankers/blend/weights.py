@@ -47,6 +47,15 @@ class Weights(NamedTuple):
         return np.concatenate([warm, _for_cold_items(warm, signals)], axis=2).astype(f32)
 
 
+class Weighed(NamedTuple):
+    """Weights, and what they were learned from."""
+
+    weights: Weights
+    signals: list[Signal]
+    entries: int  # of the training data
+    hits: int  # the held-out ones among them
+
+
 def _for_cold_items(warm: Array, signals: list[Signal]) -> Array:
     """A cold item has no links, so its estimated vector stands in for them, with their weights."""
     cold, names = warm.copy(), [signal.name for signal in signals]
