@@ -1,6 +1,6 @@
 """Who had what, on row numbers: what models hold and learn from, and what a history is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from foretaste.kernels.jit import Array, f32
 
 COLUMNS = "ratings", "weights", "times", "order"
 MOST_ENTRIES = 20_000_000  # beyond this, what is learned about items can do with a sample of users
+ENTRIES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +118,14 @@ class Interactions:
             return self._entries(indptr, lambda column: column[span])
         entries = np.repeat(self.indptr[users] - indptr[:-1], counts) + np.arange(indptr[-1])
         return self._entries(indptr, lambda column: column[entries])
+
+    def in_blocks(self) -> Iterator[tuple[Array, "Interactions"]]:
+        """Consecutive users' int32 rows with their entries, so that temporaries stay small."""
+        marks = np.arange(ENTRIES_AT_ONCE, len(self), ENTRIES_AT_ONCE)
+        firsts = np.searchsorted(self.indptr, marks)
+        for users in np.split(np.arange(self.n_users, dtype=np.int32), firsts):
+            if len(users):
+                yield users, self.take(users)
 
     def of_items(self, items: Array) -> "Interactions":
         """The given distinct items' entries, transposed: a row for each item, holding users."""

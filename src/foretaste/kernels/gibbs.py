@@ -4,7 +4,7 @@ import numpy as np
 
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32, kernel, unsigned
-from foretaste.kernels.simd import LANES, load, splat, store
+from foretaste.kernels.simd import LANES, load, store
 
 
 @kernel
@@ -82,16 +82,3 @@ def draw_coefficients(
             for entry in range(first, last):
                 place = np.int64(rows[entry]) * width + column
                 store(residuals, place, load(residuals, place) + values[entry] * (before - drawn))
-
-
-@kernel
-def weighted_sums(rows: CSR, vectors: Array, out: Array) -> None:
-    """out = rows @ vectors, both padded."""
-    indptr, indices, values = rows
-    width = vectors.shape[1]
-    for row in range(len(out)):
-        for column in range(0, width, LANES):
-            summed = splat(0)
-            for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
-                summed += values[entry] * load(vectors, np.int64(indices[entry]) * width + column)
-            store(out, row * width + column, summed)

@@ -93,6 +93,19 @@ def _add(out: Array, times: Any, source: Array, start: int, kept: Any = 1) -> No
         store(out, at, kept * load(out, at) + times * load(source, start + at))
 
 
+@helper
+def _add_squares(out: Array, times: Any, source: Array, start: int) -> None:
+    for at in range(0, len(out), LANES):
+        vector = load(source, start + at)
+        store(out, at, load(out, at) + times * vector * vector)
+
+
+@helper
+def _divide(out: Array, vector: Array, divisors: Array) -> None:
+    for at in range(0, len(out), LANES):
+        store(out, at, load(vector, at) / load(divisors, at))
+
+
 @kernel
 def find_modes(
     first: int,
@@ -108,7 +121,8 @@ def find_modes(
     """Move each row w, whose prior is standard normal, to its mode, and `scores` along with it.
 
     A rating's score changes by design[place] · w. `evidence` gets each row's summed curvature.
-    The method is Newton-CG (Nocedal and Wright 2006, algorithm 7.1), in their symbols.
+    The method is Newton-CG (Nocedal and Wright 2006, algorithm 7.1), in their symbols, with the
+    Hessian's diagonal as the preconditioner.
     """
     size, offset = design.shape[1], indptr[first]
     span = slice(offset, indptr[last])
@@ -117,7 +131,7 @@ def find_modes(
     slopes, bends = np.zeros(len(scores), f32), np.zeros(len(scores), f32)
     moves = np.zeros(len(scores), f32)
     r, d, p = np.zeros(size, f32), np.zeros(size, f32), np.zeros(size, f32)
-    bent = np.zeros(size, f32)
+    bent, diagonal, y = np.zeros(size, f32), np.zeros(size, f32), np.zeros(size, f32)
     for row in range(first, last):
         w, start, end = (
             rows[row],
@@ -128,8 +142,11 @@ def find_modes(
         for _ in range(MOST_STEPS):
             _sites(start, end, seen, scores, slopes, bends)
             _add(r, f32(-1), w, 0, f32(0))
+            for at in range(0, size, LANES):
+                store(diagonal, at, splat(1))
             for at in range(start, end):
                 _add(r, slopes[at], design, places[at] * size)
+                _add_squares(diagonal, bends[at], design, places[at] * size)
             # Where the curvature rises steeply a full step overshoots, and half is taken back.
             length = f32(1)
             if promised > 0 and _dot(r, 0, p) < -0.5 * promised:
@@ -143,20 +160,23 @@ def find_modes(
                     break
                 is_last = squares < CLOSE**2 * np.int64(end - start)
                 enough, promised = (1e-6 if is_last else 0.01) * squares, f32(0)
-                _add(d, f32(1), r, 0, f32(0))
+                _divide(d, r, diagonal)
                 _add(p, f32(0), r, 0, f32(0))
+                ry = _dot(r, 0, d)
                 for _ in range(size):
                     _add(bent, f32(1), d, 0, f32(0))
                     for at in range(start, end):
                         along = bends[at] * _dot(design, places[at] * size, d)
                         _add(bent, along, design, places[at] * size)
-                    alpha = squares / _dot(d, 0, bent)
+                    alpha = ry / _dot(d, 0, bent)
                     _add(p, alpha, d, 0)
                     _add(r, -alpha, bent, 0)
-                    promised, before, squares = promised + alpha * squares, squares, _dot(r, 0, r)
-                    if not squares > enough:
+                    promised += alpha * ry
+                    if not _dot(r, 0, r) > enough:
                         break
-                    _add(d, f32(1), r, 0, squares / before)
+                    _divide(y, r, diagonal)
+                    before, ry = ry, _dot(r, 0, y)
+                    _add(d, f32(1), y, 0, ry / before)
                 for at in range(start, end):
                     moves[at] = _dot(design, places[at] * size, p)
             _add(w, length, p, 0)

@@ -34,11 +34,10 @@ def column_sums(rows: CSR, by_row: Array, n_columns: int) -> Array:
     return reduce(iadd, over_spans(_column_sums, parts, *rows[:2], by_row, n_columns))
 
 
-def sum_vectors(rows: CSR, vectors: Array) -> Array:
-    """For each row, the sum of its columns' padded vectors."""
-    out = zeros(rows.n_rows, vectors.shape[1])
-    spans = row_spans(rows, 1 + vectors.shape[1] / 24)
-    over_spans(_sum_vectors, spans, rows.indptr, rows.indices, vectors, width_of(vectors), out)
+def sum_vectors(rows: CSR, vectors: Array, weights: Array | None = None) -> Array:
+    """For each row, the sum of its columns' padded vectors, each times any float32 weight."""
+    out, spans = zeros(rows.n_rows, vectors.shape[1]), row_spans(rows, 1 + vectors.shape[1] / 24)
+    over_spans(_sum_vectors, spans, *rows[:2], weights, vectors, width_of(vectors), out)
     return out
 
 
@@ -103,10 +102,18 @@ def _moments(
 
 @kernel
 def _sum_vectors(
-    first: int, last: int, indptr: Array, indices: Array, vectors: Array, width: Width, out: Array
+    first: int,
+    last: int,
+    indptr: Array,
+    indices: Array,
+    weights: Array | None,
+    vectors: Array,
+    width: Width,
+    out: Array,
 ) -> None:
     for row in range(first, last):
         summed = load_row(out, row, width)
         for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
-            summed += load_row(vectors, indices[entry], width)
+            vector = load_row(vectors, indices[entry], width)
+            summed += vector if weights is None else weights[entry] * vector
         store_row(out, row, summed)

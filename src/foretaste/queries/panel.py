@@ -1,6 +1,5 @@
 """Fair scores: what the same users would make of every item, and every user of the same items."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -8,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretaste.data.interactions import Interactions
 from foretaste.data.training import ITEMS, SIDE_NAMES, USERS, BySide
 from foretaste.fitted.predictor import Predictor, expected
 from foretaste.fitted.results import Columns, Picks
@@ -19,7 +17,6 @@ from foretaste.kernels.jit import Array
 # A side is sampled if all pairs would be more than this, but never down to fewer than the least.
 MOST_PAIRS, LEAST_SAMPLE = 8_000_000, 64
 BARS_SAMPLE = 64  # a bar's length hardly depends on who is asked
-RATINGS_AT_ONCE = 1_000_000
 MOST_LEVERAGE = 0.9
 
 
@@ -94,7 +91,7 @@ class Panel:
     def _noise(self) -> Array:
         """Each user's residual deviation, drawn towards the usual one as far as the data asks."""
         squares, degrees, (by_user, by_item) = [], [], self.uncertainty.leverages
-        for owners, ratings in user_blocks(self.fitted.data.ratings):
+        for owners, ratings in self.fitted.data.ratings.in_blocks():
             rows, items = ratings.users(), ratings.indices.view(np.int32)
             weights = 1.0 if ratings.weights is None else ratings.weights
             residuals = ratings.ratings - self.predictor.predict(owners[rows], items)
@@ -121,15 +118,6 @@ class Panel:
             **{name: column[order] for name, column in columns.items()},
             **self.fitted.label_column(side, rows[order]),
         }
-
-
-def user_blocks(ratings: Interactions) -> Iterator[tuple[Array, Interactions]]:
-    """Consecutive users' int32 rows, with their ratings."""
-    marks = np.arange(RATINGS_AT_ONCE, len(ratings), RATINGS_AT_ONCE)
-    firsts = np.searchsorted(ratings.indptr, marks)
-    for owners in np.split(np.arange(ratings.n_users, dtype=np.int32), firsts):
-        if len(owners):
-            yield owners, ratings.take(owners)
 
 
 def _moderated(squares: Array, degrees: Array) -> Array:

@@ -114,9 +114,14 @@ def _edges(ranges: Array) -> Array:
 
 
 def _nearest(edges: Array, ratings: Array) -> Array:
-    levels, block = np.empty(len(ratings), np.uint8), 1 << 20
+    levels, block = np.zeros(len(ratings), np.uint8), 1 << 16
     for first in range(0, len(ratings), block):
-        levels[first : first + block] = edges.searchsorted(ratings[first : first + block])
+        own, values = levels[first : first + block], ratings[first : first + block]
+        if len(values) > 100 * len(edges):  # a pass for each edge beats a search for each rating
+            for edge in edges:
+                own += values > edge
+        else:
+            own[:] = edges.searchsorted(values)
     return levels
 
 

@@ -12,6 +12,7 @@ from foretaste.fitted.archive import Archive
 from foretaste.fitted.likelihood import Likelihood
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.modes import Censored
+from foretaste.kernels.simd import padded
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +62,18 @@ class RatedRows(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """For rows that are solved again, what the sampler knew of them beyond their last solve."""
+    """For rows that are solved again, what the sampler knew of them beyond their ratings."""
 
     is_fresh: Array  # nothing is kept of such a row
-    offsets: Array  # of (γ, β)
+    offsets: Array  # of the prior mean of (γ, β)
+    starts: Array  # whitened and padded: where the row stands, seen from that mean
     ratios: Array  # of the variance
 
     @classmethod
-    def nothing(cls, n: int, factors: int) -> Self:
-        return cls(np.ones(n, np.bool_), np.zeros((n, factors + 1), f32), np.ones(n, f32))
+    def nothing(cls, n: int, root: Array) -> Self:
+        rank, size = root.shape
+        blanks = np.zeros((n, size), f32), np.zeros((n, padded(rank)), f32)
+        return cls(np.ones(n, np.bool_), *blanks, np.ones(n, f32))
 
 
 class Link(ABC):

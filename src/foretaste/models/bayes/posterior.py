@@ -76,7 +76,7 @@ class Posterior(FactorScorer):
         )
         owners = np.flatnonzero(history.counts).astype(np.int32)
         had = history if len(owners) == history.n_users else history.take(owners)
-        kept = Kept.nothing(len(owners), self.factors)
+        kept = Kept.nothing(len(owners), self.priors[USERS].root)
         new._editor().solve(RatedRows(USERS, owners, had.rated()), had, kept)
         return new
 

@@ -1,6 +1,7 @@
 """The prior of a fitted side's rows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from foretaste.data.training import TrainingData
 from foretaste.fitted.archive import Archive, require
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.products import cross
+from foretaste.kernels.simd import pad
 from foretaste.models.bayes.implicit import ImplicitFeatures
 from foretaste.models.bayes.side_features import SideEffects
 
@@ -31,6 +33,11 @@ class RowPrior:
         if self.side_effects is not None:
             self.side_effects.add_to(means, rows, is_cold)
         return means
+
+    @cached_property
+    def turn(self) -> Array:
+        """root', padded. It takes a partner's (γ, 1) to the whitened row's coordinates."""
+        return pad(self.root.T)
 
     def influence(
         self, mean: Array, bias: float, vectors: Array, precisions: Array, target: Array

@@ -11,9 +11,10 @@ from foretaste.data.ids import UNKNOWN, Ids
 from foretaste.errors import ForetasteError
 from foretaste.fitted.archive import Archive, Damaged
 from foretaste.kernels.csr import CSR, indptr_from, transpose
-from foretaste.kernels.gibbs import draw_coefficients, weighted_sums
+from foretaste.kernels.gibbs import draw_coefficients
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.simd import pad, padded, zeros
+from foretaste.kernels.simd import pad, zeros
+from foretaste.kernels.sums import sum_vectors
 from foretaste.models.bayes.hyperpriors import draw_precisions
 
 FIRST_PRECISION = 10.0  # where the chain starts
@@ -123,6 +124,4 @@ class SideEffects:
 
 def _sums(rows: CSR, vectors: Array) -> Array:
     """For each row, the weighted sum of its features' vectors."""
-    out = zeros(rows.n_rows, padded(vectors.shape[1]))
-    weighted_sums(rows, pad(vectors), out)
-    return out[:, : vectors.shape[1]]
+    return sum_vectors(rows, pad(vectors), rows.data)[:, : vectors.shape[1]]

@@ -10,9 +10,10 @@ from foretaste.fitted.factor_scorer import Side
 from foretaste.fitted.scorer import Revision
 from foretaste.kernels.embeddings import Embeddings, Formula, row_spans, score_pairs
 from foretaste.kernels.jit import Array, f32
-from foretaste.kernels.modes import Censored, find_modes
+from foretaste.kernels.modes import Censored, find_modes, sites
 from foretaste.kernels.products import product
-from foretaste.kernels.simd import pad, padded
+from foretaste.kernels.simd import pad
+from foretaste.kernels.sums import sum_vectors
 from foretaste.kernels.threads import over_spans
 from foretaste.models.bayes.link import Kept, Link, RatedRows
 from foretaste.models.bayes.prior import RowPrior
@@ -21,21 +22,17 @@ from foretaste.models.bayes.prior import RowPrior
 class ModeFinder:
     """Finds rows' modes, with their partners fixed. Whitened, the prior is a standard normal."""
 
-    def __init__(self, means: Array, root: Array, rated: Interactions, other: Embeddings) -> None:
-        self.means, self.root, self.rated = means, root, rated
-        pairs, size = (rated.users().view(np.int32), rated.indices.view(np.int32)), root.shape[1]
-        own = pad(means[:, :-1]), means[:, -1].copy()
-        self.scores = score_pairs(*pairs, Formula(*own, *other)).astype(f32)
-        self.evidence = np.zeros(len(means), f32)
+    def __init__(
+        self, prior: RowPrior, means: Array, starts: Array, rated: Interactions, other: Embeddings
+    ) -> None:
+        self.root, self.means, self._white, self.rated = prior.root, means, starts, rated
+        self.scores, self.evidence = _scores(self.rows, rated, other), np.zeros(len(means), f32)
         if len(rated) > len(other.bias):
             partners, self._places = other.factors, rated.indices
         else:
             partners, self._places = other.factors[rated.indices], np.arange(len(rated), dtype="u4")
-        turn = np.zeros((size, padded(len(root))), f32)
-        turn[:, : len(root)] = root.T
-        self._design = product(partners[:, : size - 1], turn[:-1])
-        self._design += turn[-1]
-        self._white = np.zeros((len(means), turn.shape[1]), f32)
+        self._design = product(partners[:, : len(prior.turn) - 1], prior.turn[:-1])
+        self._design += prior.turn[-1]
 
     def solve(self, seen: Censored) -> None:
         """From where the last solve ended."""
@@ -61,47 +58,59 @@ class Editor(NamedTuple):
             self._set(side, rows, self.priors[side].means(_of(data.interactions, side, rows), rows))
 
     def solve_touched(self, revision: Revision) -> None:
-        problems = []
-        for side, rows in enumerate(revision.touched):
-            owners = rows.astype(np.int32)
-            problems.append(
-                (*_problem(revision.after, side, owners), self._kept(revision, side, owners))
-            )
-        for side in USERS, ITEMS, USERS:
-            self.solve(*problems[side])
+        """Users who start afresh are solved first too, since the items' solves rest on them."""
+        users, items = (rows.astype(np.int32) for rows in revision.touched)
+        by_user, by_item = self._kept(revision, USERS, users), self._kept(revision, ITEMS, items)
+        if len(fresh := users[by_user.is_fresh]):
+            nothing = Kept.nothing(len(fresh), self.priors[USERS].root)
+            self.solve(*_problem(revision.after, USERS, fresh), nothing)
+        self.solve(*_problem(revision.after, ITEMS, items), by_item)
+        self.solve(*_problem(revision.after, USERS, users), by_user)
 
     def solve(self, rows: RatedRows, had: Interactions, kept: Kept) -> None:
-        found = self._modes(rows, had)
+        prior, other = self.priors[rows.side], self.sides[1 - rows.side].embeddings
+        means = prior.means(had, rows.owners) + kept.offsets
+        found = ModeFinder(prior, means, kept.starts, rows.ratings, other)
+        found.solve(self.link.observed(rows))
         # On cuts of five training sets, a second round of this gained nothing.
         if self.link.fit_cuts(rows, found.seen, found.scores, kept.is_fresh):
             found.solve(self.link.observed(rows))
         self.link.note(rows, found.scores, found.evidence, kept)
-        self._set(rows.side, rows.owners, kept.offsets + found.rows)
+        self._set(rows.side, rows.owners, found.rows)
 
     def _kept(self, revision: Revision, side: int, owners: Array) -> Kept:
-        """A row moves by as much as its solve does, so it keeps what the sampler knew beyond that.
+        """A stored row is a mean over the sampler's draws, and knows more than its mode would.
 
-        A row whose ratings at least double is solved afresh, cuts and all.
+        So its prior mean is shifted until the row is the mode of its old ratings, and only what has
+        changed can move it. A row whose ratings double or halve is solved afresh, cuts and all.
         """
-        own, variance = self.sides[side], self.link.variances[side]
-        before, after = revision.before.counts.ratings[side], revision.after.counts.ratings[side]
-        kept, moves = Kept.nothing(len(owners), own.factors), after[owners] < 2 * before[owners]
-        if len(rows := owners[moves]):
-            found = self._modes(*_problem(revision.before, side, rows))
-            stored = np.column_stack([own.vectors[rows], own.embeddings.bias[rows]])
-            kept.is_fresh[moves], kept.offsets[moves] = False, stored - found.rows
-            kept.ratios[moves] = variance.values[rows] / variance.after(found.evidence).clip(1e-30)
+        own, prior, variance = self.sides[side], self.priors[side], self.link.variances[side]
+        before, after = (d.counts.ratings[side][owners] for d in (revision.before, revision.after))
+        kept = Kept.nothing(len(owners), prior.root)
+        if not (moves := (after < 2 * before) & (before < 2 * after)).any():
+            return kept
+        rows, had = _problem(revision.before, side, owners[moves])
+        rated, other = rows.ratings, self.sides[1 - side].embeddings
+        stored = np.column_stack([own.vectors[rows.owners], own.embeddings.bias[rows.owners]])
+        slopes, curvatures = sites(self.link.observed(rows), _scores(stored, rated, other))
+        pull, evidence = (np.add.reduceat(each, rated.indptr[:-1]) for each in (slopes, curvatures))
+        # At a mode, the whitened row equals the gradient of the log likelihood.
+        gradients = sum_vectors(rated.csr(), other.factors, slopes)[:, : own.factors]
+        kept.starts[moves] = starts = product(np.column_stack([gradients, pull]), prior.turn)
+        implied = stored - starts[:, : len(prior.root)] @ prior.root
+        kept.is_fresh[moves], kept.offsets[moves] = False, implied - prior.means(had, rows.owners)
+        kept.ratios[moves] = variance.values[rows.owners] / variance.after(evidence).clip(1e-30)
         return kept
-
-    def _modes(self, rows: RatedRows, had: Interactions) -> ModeFinder:
-        prior, other = self.priors[rows.side], self.sides[1 - rows.side].embeddings
-        finder = ModeFinder(prior.means(had, rows.owners), prior.root, rows.ratings, other)
-        finder.solve(self.link.observed(rows))
-        return finder
 
     def _set(self, side: int, owners: Array, rows: Array) -> None:
         own = self.sides[side]
         own.vectors[owners], own.embeddings.bias[owners] = rows[:, :-1], rows[:, -1]
+
+
+def _scores(rows: Array, rated: Interactions, other: Embeddings) -> Array:
+    """Of each rating, given its row's (γ, β)."""
+    pairs = rated.users().view(np.int32), rated.indices.view(np.int32)
+    return score_pairs(*pairs, Formula(pad(rows[:, :-1]), rows[:, -1].copy(), *other)).astype(f32)
 
 
 def _of(entries: Interactions, side: int, rows: Array) -> Interactions:

@@ -22,7 +22,6 @@ from foretaste.models.bayes.restating import restate
 from foretaste.models.bayes.side_features import SideEffects
 from foretaste.models.bayes.solving import Editor
 from foretaste.models.bayes.time_effects import TimeEffects
-from foretaste.queries.panel import user_blocks
 
 SAMPLED_RATINGS = 1_000_000
 MOST_GAIN = 2  # on real ratings it is about 1.3; further, the probes are too few to trust
@@ -104,7 +103,7 @@ def _link(average: Average, factors: FactorScorer, levels: Levels, origin: float
 def _evidence(link: OrderedProbit, factors: FactorScorer, data: TrainingData) -> list[Array]:
     """Each row's summed precision. An expected top rating tells less than its latent value."""
     evidence = [np.zeros(n) for n in data.shape]
-    for owners, ratings in user_blocks(data.ratings):
+    for owners, ratings in data.ratings.in_blocks():
         rows = RatedRows(USERS, owners, ratings)
         scores = (factors.score(*(pairs := rows.pairs())) - factors.mean) / factors.spread
         precisions = sites(link.observed(rows), scores.astype(f32))[1]

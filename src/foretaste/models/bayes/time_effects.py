@@ -25,8 +25,8 @@ _PERIOD_BITS = 32
 
 def keys_of(users: Array, times: Array, seconds: int) -> Array:
     """One sortable number for a user and a period."""
-    periods = (times // seconds + 2 ** (_PERIOD_BITS - 1)).clip(0, 2**_PERIOD_BITS - 1)
-    return (users.astype(np.int64) << _PERIOD_BITS) + periods
+    periods = times.astype(np.int64, copy=False) // seconds + 2 ** (_PERIOD_BITS - 1)
+    return (users.astype(np.int64) << _PERIOD_BITS) + periods.clip(0, 2**_PERIOD_BITS - 1)
 
 
 class WindowSampler:
@@ -34,11 +34,15 @@ class WindowSampler:
 
     def __init__(self, by_user: CSR, times: Array, seconds: int) -> None:
         self.seconds = seconds
-        self.keys, groups = np.unique(
-            keys_of(by_user.owners(), times, seconds), return_inverse=True
-        )
-        self.groups = groups.astype(np.uint32)
-        self.indptr = np.searchsorted(self.keys >> _PERIOD_BITS, np.arange(by_user.n_rows + 1))
+        self.groups, keys = np.empty(len(times), np.uint32), list[Array]()
+        # Sorting all the keys at once would take 40 bytes for each rating.
+        for users, block in Interactions(*by_user[:2], 0, times=times).in_blocks():
+            own = keys_of(users.repeat(block.counts), block.columns["times"], seconds)
+            distinct, groups = np.unique(own, return_inverse=True)
+            self.groups[by_user.indptr[users[0]] :][: len(own)] = groups + sum(map(len, keys))
+            keys.append(distinct)
+        self.keys = np.concatenate(keys)
+        self.indptr = np.searchsorted(self.keys, np.arange(by_user.n_rows + 1) << _PERIOD_BITS)
         self.effects, self.means, self.summed = np.zeros((3, len(self.keys)), f32)
         self.precision = 30.0
 

@@ -7,7 +7,7 @@ from foretaste.kernels.jit import f32
 from foretaste.kernels.modes import sites
 from foretaste.models.bayes.link import RatedRows
 from foretaste.models.bayes.posterior import Posterior
-from foretaste.queries.panel import MOST_LEVERAGE, Uncertainty, user_blocks
+from foretaste.queries.panel import MOST_LEVERAGE, Uncertainty
 
 
 def uncertainty_of(posterior: Posterior, data: TrainingData) -> Uncertainty:
@@ -17,7 +17,7 @@ def uncertainty_of(posterior: Posterior, data: TrainingData) -> Uncertainty:
     precision times the mean of x x' over all ratings. One eigendecomposition then serves all rows.
     """
     evidence, weight = np.zeros(data.shape[ITEMS]), 0.0
-    for owners, ratings in user_blocks(data.ratings):
+    for owners, ratings in data.ratings.in_blocks():
         rows = RatedRows(USERS, owners, ratings)
         scores = (posterior.score(*(pairs := rows.pairs())) - posterior.mean) / posterior.spread
         precisions = sites(posterior.link.observed(rows), scores.astype(f32))[1]
