@@ -13,7 +13,8 @@ def refuse(name: str, allowed: str, value: Any) -> NoReturn:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    is_real = type(value) in (int, float) or (isinstance(value, Real) and type(value) is not bool)
+    return is_real and math.isfinite(value)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str | bool]) -> None:

@@ -64,6 +64,15 @@ def test_a_mark_may_start_an_id_or_a_line_of_text(saved, read):
     assert table.rows() == [("One\n# Two",)]
 
 
+def test_ratings_in_the_first_column_without_a_header(saved, refusal):
+    rows = [(user, 1000 + 7 * user + item, 1 + item % 5) for user in range(30) for item in range(9)]
+    content = lines((rating, user, item) for user, item, rating in rows)
+    assert "the users run only from 1 to 5" in refusal(content)
+    assert found(saved(content), rating=0, user=1, item=2) == rows
+    judged = [(judge, wine, (7 * wine + judge) % 101) for judge in range(5) for wine in range(99)]
+    assert found(saved(lines(judged))) == judged
+
+
 def test_a_numbered_header(saved, refusal):
     named = [(f"u{user}", item, rating) for user, item, rating in ROWS]
     assert found(saved(pd.DataFrame(named).to_csv(index=False))) == named

@@ -58,6 +58,8 @@ def test_sums(random, shape, factors):
     assert_allclose(row_sums(rows, by_column), present @ by_column, atol=1e-9)
     assert_allclose(column_sums(rows, by_row, shape[1]), by_row @ present, atol=1e-9)
     assert_allclose(sum_vectors(rows, vectors), present @ vectors.astype(float), atol=1e-4)
+    weighted = np.nan_to_num(centred + 0.25) @ vectors.astype(float)
+    assert_allclose(sum_vectors(rows, vectors, rows.data.astype(np.float32)), weighted, atol=1e-3)
     expected = np.nansum(centred, 1), np.nansum(centred, 0), present.sum(0), np.nansum(centred**2)
     for found, twin in zip(moments(rows, shape[1], 0.25), expected, strict=True):
         assert_allclose(found, twin, atol=1e-9)

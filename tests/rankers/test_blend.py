@@ -128,6 +128,21 @@ def test_a_small_update_does_not_learn_again(blend, monkeypatch):
     assert before[0] not in after and len(after) == 10
 
 
+def test_the_weights_outlive_updates_until_the_data_has_grown(ratings, reloaded):
+    def weights(model):
+        return model.fitted.ranking.weights.values
+
+    table = ratings.drop("time").sample(fraction=1, shuffle=True, seed=0)
+    first = reloaded(ft.Blend().fit(ft.read_ratings(table[:10_000])))
+    second = first.update(table[10_000:10_300]).update(table[10_300:10_600])
+    refit = ft.Blend().fit(ft.read_ratings(table[:10_600]))
+    assert (weights(second) == weights(first)).all() and (weights(refit) != weights(first)).any()
+    assert (second.fitted.ranking.parts.links.data == refit.fitted.ranking.parts.links.data).all()
+    whole = ft.Blend().fit(ft.read_ratings(table))
+    assert (weights(reloaded(second).update(table[10_600:])) == weights(whole)).all()
+    assert (weights(first.forget(users=1)) != weights(first)).any()
+
+
 def test_what_is_bought_again_and_again_comes_first(had, events_of):
     counts = had.copy()
     counts[0, item := had[0].argmax()] = 9

@@ -1,6 +1,8 @@
 """Clients that stall, and a model file that cannot be read at first."""
 
+import gc
 import socket
+import weakref
 from contextlib import ExitStack, suppress
 from threading import Event
 from urllib.parse import urlsplit
@@ -87,3 +89,19 @@ def test_a_swap_that_fails_is_tried_again(bias, tmp_path, monkeypatch):
     monkeypatch.setattr(served, "load", load)
     served.ModelFile(str(path)).watch(lambda _: stop.set(), stop, log.append)
     assert log == ["Still serving the old model. MemoryError", f"Now serving the new {path}."]
+
+
+def test_a_replaced_model_is_freed_at_once(bias, tmp_path):
+    bias.save(path := tmp_path / "model.ft")
+    file, stop = served.ModelFile(str(path)), Event()
+    current = [file.read()]
+    old = weakref.ref(fitted := current[0].model.fitted)
+    fitted.cache["a cycle, as its indexes make"] = fitted
+    del fitted
+    bias.save(path)
+    gc.disable()
+    try:
+        file.watch(lambda new: current.__setitem__(0, new), stop, lambda _: stop.set())
+    finally:
+        gc.enable()
+    assert old() is None

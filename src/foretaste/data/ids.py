@@ -80,6 +80,9 @@ class Ids(Vocabulary):
             row = self._rows_by_id.get(id)
             if row is not None:
                 return row
+            if type(id) is str and not self.is_text and len(id) < 19 and id.isdecimal():
+                number = int(id)  # the shell and HTTP give integers as text
+                return self._rows_by_id.get(number, UNKNOWN) if str(number) == id else UNKNOWN
         own = self._in_own_type(id)
         row = self._rows_by_id.get(own, UNKNOWN)
         if row == UNKNOWN and isinstance(own, str) and not own.isascii():

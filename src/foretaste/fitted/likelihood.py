@@ -50,6 +50,15 @@ class Likelihood(ABC):
     def interval(self, users: Array, items: Array, scores: Array, coverage: float) -> Array:
         """Two rows, low and high, that hold the rating with this chance. They may be unclipped."""
 
+    def mean_and_interval(
+        self, users: Array, items: Array, scores: Array, coverage: float
+    ) -> Array:
+        """Three rows: the mean, low and high. Override it to share their work."""
+        out = np.empty((3, len(scores)))
+        out[0] = self.mean(users, items, scores)
+        out[1:] = self.interval(users, items, scores, coverage)
+        return out
+
     def chance_high(self, users: Array, items: Array, scores: Array, threshold: float) -> Array:
         """What ranking multiplies by: the chance of a rating above the mean of all ratings."""
         return self.at_least(users, items, scores, threshold)
@@ -91,10 +100,10 @@ class Normal(Likelihood):
         )
 
     def interval(self, users: Array, items: Array, scores: Array, coverage: float) -> Array:
-        return intervals(users, items, scores, tuple(self.noise), _half_width(coverage))
+        return intervals(users, items, scores, tuple(self.noise), half_width(coverage))
 
 
 @lru_cache(16)
-def _half_width(coverage: float) -> float:
-    """In standard deviations."""
+def half_width(coverage: float) -> float:
+    """Of a normal interval, in standard deviations."""
     return -NormalDist().inv_cdf((1 - coverage) / 2)

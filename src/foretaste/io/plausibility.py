@@ -24,6 +24,7 @@ def check_rows(table: LongTable, sides: Sides, values: NDArray[Any] | None) -> N
     _check_last_row(table, sides, values)
     if table.by_position and not table.part:
         _check_positions(table, sides)
+        _check_ratings_first(table, sides["user"][0], values)
         if table.options.header is None and not table.columns["user"].is_typed:
             _check_first_row(table, sides, values)
     for role, (ids, rows) in sides.items():
@@ -121,6 +122,22 @@ def _check_positions(table: LongTable, sides: Sides) -> None:
             *(" and ", Setting("time"), ", or set ", NO_TIME) * bool(time),
             ".",
         )
+
+
+def _check_ratings_first(table: LongTable, users: Ids, values: NDArray[Any] | None) -> None:
+    """Refuse a file in the order rating, user, item: its users are stars, and its ratings ids."""
+    is_guessed = table.options.roles["user"] is None and not table.columns["user"].is_typed
+    if values is None or not is_guessed or users.is_text:
+        return
+    if len(users) > 1 and 0 <= users.values[0] <= users.values[-1] <= 10:
+        distinct = np.unique(values[:: 1 + len(values) // 100_000])
+        if len(distinct) > 101 and not (distinct % 1).any():  # more than a scale of 0 to 100 has
+            raise ForetasteError(
+                f"{table.name} has no header, so its columns were taken as user, item and rating. "
+                f"But the users run only from {users.values[0]} to {users.values[-1]}, and the "
+                f"ratings are whole numbers up to {distinct[-1]:,.0f}. Give the positions of ",
+                *(Setting("user"), ", ", Setting("item"), " and ", Setting("rating"), "."),
+            )
 
 
 def _notice_slips(source: str, role: str, ids: Ids, rows: NDArray[np.int32]) -> None:

@@ -2,7 +2,7 @@
 
 Takács, Pilászy and Tikk, "Applications of the conjugate gradient method for implicit feedback
 collaborative filtering" (2011). r is the residual (with the gradient's sign), p the search
-direction, alpha the step alpha, and rho is r'M⁻¹r for the diagonal preconditioner M.
+direction, alpha the step length, and rho is r'M⁻¹r for the diagonal preconditioner M.
 """
 
 from typing import Any

@@ -26,7 +26,7 @@ class CSR(NamedTuple):
 
     @property
     def counts(self) -> Array:
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     def owners(self) -> Array:
         """The row number of each entry."""

@@ -149,9 +149,9 @@ def _add_pairs(
                 for other in range(upcoming, upcoming + len(lags) + LANES, LANES):
                     prefetch(items, other)
                 low, high = max(start, at + earliest), min(stop, at + earliest + len(lags))
-                lag, other = unsigned(low - at - earliest), unsigned(low)
+                lag, position = unsigned(low - at - earliest), unsigned(low)
                 for step in range(unsigned(max(high - low, 0))):
-                    out[row, items[other + step]] += weight * lags[lag + step]
+                    out[row, items[position + step]] += weight * lags[lag + step]
             else:
                 for each in range(unsigned(start), unsigned(at + 1 if lower else stop)):
                     out[row, items[each]] += weight

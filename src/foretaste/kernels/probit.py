@@ -25,6 +25,15 @@ def cut_at(knots: Array, user: int, position: Any) -> Any:
 
 
 @kernel
+def scores_at_cut(users: Array, link: tuple, position: float) -> Array:
+    """For each user, the score whose latent value is centred on this cut."""
+    out = np.empty(len(users))
+    for at in range(len(users)):
+        out[at] = link[0] + link[1] * cut_at(link[2], users[at], position)
+    return out
+
+
+@kernel
 def sum_tails(
     first: int,
     last: int,
@@ -95,7 +104,7 @@ def quantiles(
     deviations: float,
     out: Array,
 ) -> None:
-    """The ratings at that many deviations below the latent mean, and above, as two rows.
+    """Under a row of means, the ratings at that many deviations below the latent mean, and above.
 
     `ranges` has each level's lowest and highest rating. The two outer levels hold one value.
     """
@@ -117,4 +126,6 @@ def quantiles(
                 low = cut_at(knots, user, positions[level - 1])
                 share = (z - low) / (cut_at(knots, user, positions[level]) - low)
                 rating += share * (ranges[level, 1] - rating)
-            out[side, pair] = rating
+            # Where one level is nearly certain both quantiles are that level, and miss the mean.
+            is_beyond = rating > out[0, pair] if side else rating < out[0, pair]
+            out[1 + side, pair] = rating if is_beyond else out[0, pair]

@@ -31,7 +31,9 @@ class Grid(NamedTuple):
 def make_grid(user_counts: Array, item_counts: Array, factors: int) -> Grid:
     n = int(user_counts.sum())
     blocks = n * (factors + 32) / WORK_PER_BLOCK
-    bands = min(2 ** max(int(np.log2(blocks) / 2), 0), MOST_BANDS)
+    if blocks < 4:
+        return Grid([0, len(user_counts)], [0, len(item_counts)])
+    bands = min(2 ** int(np.log2(blocks) / 2), MOST_BANDS)
     return Grid(
         *(
             [*np.searchsorted(indptr_from(counts), np.arange(bands) * n // bands), len(counts)]

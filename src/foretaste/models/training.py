@@ -24,6 +24,7 @@ class RowSolver(NamedTuple):
 
     steps: int | None  # of conjugate gradients, or sweeps of coordinate descent if `nonnegative`
     nonnegative: bool = False
+    measures: bool = True  # if false, the error may come back as 0, which spares a pass
 
 
 class Training(ABC):
@@ -269,7 +270,7 @@ def solve_rows(
     else:
         own.factors[:], own.bias[:] = 0, 0
         solve_exactly(rows, other, ridge, factors, own, entry_weights=weights)
-        error = _squared_error(rows, own, other, weights)
+        error = _squared_error(rows, own, other, weights) if solver.measures else 0.0
     return error, penalty(own, ridge._replace(bias=ridge.bias[:0]))
 
 

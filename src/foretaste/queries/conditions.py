@@ -26,7 +26,7 @@ from foretaste.queries.predict import is_one
 REMEMBERED_EXPRESSIONS = 16  # running one takes longer than making a list
 _HALF_SECOND = 0.5 / (366 * 86_400)  # in years
 _FLAGS = {"true": True, "false": False}
-_YEAR_IN_TITLE = r"\((\d{4})[-–\d ]*\)\s*$"
+YEAR_IN_TITLE = r"\((\d{4})[-–\d ]*\)\s*$"
 
 
 class Range(NamedTuple):
@@ -66,7 +66,7 @@ class ItemColumns:
         columns = {"item": ids.series("item")}
         if (labels := self.fitted.labels[ITEMS]) is not None:
             columns["label"] = labels.for_ids(ids.values)
-            years = columns["label"].str.extract(_YEAR_IN_TITLE).cast(pl.Float64, strict=False)
+            years = columns["label"].str.extract(YEAR_IN_TITLE).cast(pl.Float64, strict=False)
             if 2 * years.count() > columns["label"].count():
                 columns["year"] = years
         for part in filter(None, [attributes and attributes.unlearned, attributes]):

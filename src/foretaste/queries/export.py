@@ -64,7 +64,7 @@ def export(fitted: Fitted, folder: PathLike, mode: int) -> None:
         tables |= {prefix + name: _with_ids(fitted, table) for name, table in own.items()}
     if not tables:
         fitted.held("Exporting this ranker's lists")
-        everything = ListRequest.of(fitted, LISTED, "relevance", None, None, 1)
+        everything = ListRequest.of(fitted, LISTED)
         tables["lists"] = map(to_frame, recommendation_blocks(fitted, None, everything))
     write_export(folder, tables, query, mode)
 

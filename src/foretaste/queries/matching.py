@@ -6,9 +6,8 @@ import polars as pl
 
 from foretaste.data.training import ITEMS
 from foretaste.fitted.state import Fitted
+from foretaste.queries.conditions import YEAR_IN_TITLE
 from foretaste.queries.search import title_index, title_keys
-
-_YEAR = r"\((\d{4})[-–\d ]*\)\s*$"
 
 
 def match_titles(fitted: Fitted, titles: pl.Series, years: pl.Series) -> list[Any]:
@@ -22,7 +21,7 @@ def match_titles(fitted: Fitted, titles: pl.Series, years: pl.Series) -> list[An
     items = items.with_columns(year=pl.coalesce(_year_in(title), _years(fitted, items["item"])))
     # "Seven (a.k.a. Se7en) (1995)" also goes by the name in brackets.
     aliases = items.drop_nulls().with_columns(
-        title.str.replace(_YEAR, "").str.extract_all(r"\([^()]+\)")
+        title.str.replace(YEAR_IN_TITLE, "").str.extract_all(r"\([^()]+\)")
     )
     aliases = aliases.explode("title").with_columns(
         title.str.replace_all(r"^\((a\.k\.a\.)?|\)", "")
@@ -41,7 +40,7 @@ def match_titles(fitted: Fitted, titles: pl.Series, years: pl.Series) -> list[An
 
 
 def _year_in(title: pl.Expr) -> pl.Expr:
-    return title.str.extract(_YEAR).cast(pl.Float64, strict=False)
+    return title.str.extract(YEAR_IN_TITLE).cast(pl.Float64, strict=False)
 
 
 def _years(fitted: Fitted, ids: pl.Series) -> pl.Series:

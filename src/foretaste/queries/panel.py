@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from foretaste.data.training import ITEMS, SIDE_NAMES, USERS, BySide
+from foretaste.fitted.likelihood import half_width
 from foretaste.fitted.predictor import Predictor, expected
 from foretaste.fitted.results import Columns, Picks
 from foretaste.fitted.state import Fitted
@@ -45,7 +45,7 @@ class Panel:
     def _item_table(self, level: float) -> Columns:
         """The bars go through the likelihood too, so they are lopsided near the scale's ends."""
         items, score = self._rated[ITEMS], self._item_means
-        half = -NormalDist().inv_cdf((1 - level) / 2) * np.sqrt(self.uncertainty.variances[items])
+        half = half_width(level) * np.sqrt(self.uncertainty.variances[items])
         users = self._sample(USERS, BARS_SAMPLE)
         low, middle, high = (self._means(ITEMS, users, shift * half) for shift in (-1, 0, 1))
         low, high = (self.predictor.clipped(score + end - middle) for end in (low, high))

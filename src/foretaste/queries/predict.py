@@ -10,7 +10,6 @@ from foretaste.data.ids import UNKNOWN, Vocabulary, plain_id
 from foretaste.data.training import ITEMS, USERS
 from foretaste.errors import ForetasteError, ForetasteWarning
 from foretaste.fitted.likelihood import Likelihood
-from foretaste.fitted.predictor import expected
 from foretaste.fitted.results import Columns, Picks
 from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Fitted
@@ -74,12 +73,11 @@ def prediction_columns(
         is_own = scorer is fitted.scorer  # a newcomer's row is not one of the model's
         fallbacks = (unrated[USERS][users] if is_own else users < 0) + 2 * unrated[ITEMS][items]
         codes = np.where(fallbacks, fallbacks, codes)
-    prediction = clipped(expected(scorer, users, items, scores))
-    columns: Columns = {"prediction": prediction, "basis": Picks(_BASIS_NAMES, codes)}
-    if (likelihood := scorer.likelihood) is not None:
-        bounds = clipped(likelihood.interval(users, items, scores, coverage).ravel())
-        columns["low"], columns["high"] = bounds[: len(users)], bounds[len(users) :]
-    return columns
+    basis, n = Picks(_BASIS_NAMES, codes), len(scores)
+    if (likelihood := scorer.likelihood) is None:
+        return {"prediction": clipped(scores), "basis": basis}
+    rows = clipped(likelihood.mean_and_interval(users, items, scores, coverage).ravel())
+    return {"prediction": rows[:n], "basis": basis, "low": rows[n : 2 * n], "high": rows[2 * n :]}
 
 
 def pair_columns(

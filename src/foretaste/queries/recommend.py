@@ -13,7 +13,7 @@ from foretaste.data.training import ITEMS, USERS
 from foretaste.errors import ForetasteWarning, Setting
 from foretaste.fitted.results import Columns, Picks
 from foretaste.fitted.state import Audience, Fitted
-from foretaste.fitted.top import Lists
+from foretaste.fitted.top import PAIRS_AT_ONCE, Lists
 from foretaste.kernels.answers import flatten
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array
@@ -24,7 +24,6 @@ from foretaste.queries.ordering import Ordering, places
 from foretaste.queries.predict import DEFAULT_LEVEL, id_column, is_one, prediction_columns
 from foretaste.queries.reasons import reasons_for
 
-PAIRS_AT_ONCE = 2_000_000
 _SLICED = list, np.ndarray, pl.Series, type(None)
 
 

@@ -9,10 +9,11 @@ import polars as pl
 
 from foretaste.checks import check_number, check_whole, is_auto
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS
 from foretaste.errors import ForetasteError, Setting
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.ranking import FittedRanker, People, RankerData
-from foretaste.fitted.scorer import ITEMS, Revision
+from foretaste.fitted.scorer import Revision
 from foretaste.kernels.csr import CSR, indptr_from
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.links import strongest

@@ -15,9 +15,9 @@ import numpy as np
 
 from foretaste.checks import check_number, check_seed, check_whole, is_auto
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS, USERS
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.ranking import RankerData
-from foretaste.fitted.scorer import ITEMS, USERS
 from foretaste.io.formats.frames import is_dask_frame
 from foretaste.kernels.conjugate import improve_rows
 from foretaste.kernels.csr import CSR, transpose

@@ -9,9 +9,10 @@ import polars as pl
 
 from foretaste.checks import check_choice
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.ranking import FEWEST_TO_HIDE_AMONG, FittedRanker, People, RankerData
-from foretaste.fitted.scorer import ITEMS, Revision
+from foretaste.fitted.scorer import Revision
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.simd import LANES

@@ -42,7 +42,7 @@ def predict(model: Current, question: questions.Predict) -> Reply:
     pairs = question.pairs
     if not pairs:
         return {"predictions": []}
-    fitted, items = model.fitted, [pair.item for pair in pairs]
+    fitted, items = model.fitted, [pair["item"] for pair in pairs]
     scorer, rows, users, unknown = _raters(model, question)
     columns = pair_columns(fitted, scorer, rows, items, _times(pairs), question.level)
     return {"predictions": _rows(columns, user=users, item=items), **unknown}
@@ -50,7 +50,7 @@ def predict(model: Current, question: questions.Predict) -> Reply:
 
 def distribution(model: Current, question: questions.Distribution) -> Reply:
     """Give the chance of each level of the scale, for each pair in order."""
-    fitted, items = model.fitted, [pair.item for pair in question.pairs]
+    fitted, items = model.fitted, [pair["item"] for pair in question.pairs]
     scorer, rows, users, unknown = _raters(model, question)
     places, columns = distribution_columns(fitted, scorer, rows, items, _times(question.pairs))
     ids = {"user": [users[at] for at in places], "item": [items[at] for at in places]}
@@ -194,7 +194,7 @@ def _step(scale: tuple[float, float], ratings: Any) -> float | None:
 
 
 def _times(pairs: list[questions.Pair]) -> Any:
-    times = [pair.time for pair in pairs if pair.time is not None]
+    times = [time for pair in pairs if (time := pair.get("time")) is not None]
     if not times:
         return None
     if len(times) < len(pairs):
@@ -231,7 +231,7 @@ def _raters(
     """The scorer, each pair's row in it and user id, and a newcomer's unknown items."""
     fitted, n = model.fitted, len(question.pairs)
     if question.ratings is None:
-        users = [pair.user for pair in question.pairs]
+        users = [pair["user"] for pair in question.pairs]
         return fitted.scorer, fitted.ids[USERS].rows(users), users, {}
     audience, unknown = _newcomer(model, question.ratings)
     raters = audience.raters or fitted.predictor.raters(audience.rows)

@@ -78,10 +78,13 @@ def create_app(served: Served, access: Access) -> FastAPI:
     if not access.token:  # the schema is open to all, so behind a token it must name nobody
         app.openapi = lambda: with_own_examples(schema(), app.state.served)  # type: ignore[method-assign]
     _add_page(app)
-    questions = {route.path: route for route in app.routes if isinstance(route, QuestionRoute)}
-    app.add_middleware(Shortcut, routes=questions)
-    app.add_middleware(Guard, access=access)  # the last added runs first
     return app
+
+
+def guarded(app: FastAPI, access: Access) -> Guard:
+    """What the server runs: the guard first, and then the shortcut or else the app."""
+    questions = {route.path: route for route in app.routes if isinstance(route, QuestionRoute)}
+    return Guard(Shortcut(app, questions), access)
 
 
 async def health() -> answers.Reply:

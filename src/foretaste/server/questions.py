@@ -1,9 +1,10 @@
 """The bodies of requests, and their limits."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NotRequired, Self
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator, with_config
 from pydantic_core import core_schema
+from typing_extensions import TypedDict
 
 MOST_BYTES = 2**20
 MOST_ENTRIES = 10_000  # of pairs, of ratings, and of allowed or denied items
@@ -44,10 +45,13 @@ class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Pair(Question):
-    user: Id | None = Field(None, description="Left out when the question has ratings.")
+@with_config(Question.model_config)
+class Pair(TypedDict):  # validated three times as fast as a model, and a request may hold thousands
+    user: NotRequired[
+        Annotated[Id | None, Field(description="Left out when the question has ratings.")]
+    ]
     item: Id
-    time: Time | None = None
+    time: NotRequired[Time | None]
 
 
 class AboutPairs(Question):
@@ -57,9 +61,9 @@ class AboutPairs(Question):
     @model_validator(mode="after")
     def _names_each_person_once(self) -> Self:
         for place, pair in enumerate(self.pairs):
-            if (pair.user is None) == (self.ratings is None):
+            if (pair.get("user") is None) == (self.ratings is None):
                 raise ValueError(f"Give either ratings or a user in every pair; see pairs.{place}")
-            if pair.user is None and pair.time is not None:
+            if self.ratings is not None and pair.get("time") is not None:
                 raise ValueError(f"A time needs a user, not ratings; see pairs.{place}")
         return self
 

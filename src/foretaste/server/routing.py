@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_type_hints
 
-from fastapi import Response
+from fastapi import FastAPI, Response
 from fastapi.routing import APIRoute
 from orjson import dumps
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from foretaste.data.training import ITEMS
 from foretaste.errors import ForetasteError
@@ -79,11 +79,12 @@ class QuestionRoute(APIRoute):
 class Shortcut:
     """Hands a question straight to its route. The layers between cost as much as an answer."""
 
-    app: ASGIApp
+    app: FastAPI
     routes: dict[str, QuestionRoute]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = self.routes.get(scope["path"]) if scope.get("method") == "POST" else None
+        scope["app"] = self.app
         await (route.handle if route else self.app)(scope, receive, send)
 
 

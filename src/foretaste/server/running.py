@@ -13,7 +13,7 @@ import uvicorn
 from foretaste.checks import check_whole
 from foretaste.errors import ForetasteError
 from foretaste.recommender import Recommender
-from foretaste.server.app import create_app
+from foretaste.server.app import create_app, guarded
 from foretaste.server.connections import Connections
 from foretaste.server.guard import Access
 from foretaste.server.served import Log, ModelFile, Served
@@ -32,7 +32,7 @@ def run(
     file = ModelFile(source) if isinstance(source, str) else None
     app = create_app(file.read() if file else Served.of(source), access)  # type: ignore[arg-type]
     config = uvicorn.Config(
-        app,
+        guarded(app, access),
         http=Connections(),  # type: ignore[arg-type]
         ws="none",
         lifespan="off",

@@ -72,7 +72,8 @@ def test_a_cold_start_offset_is_the_weighted_mean_over_partners():
     assert found == pytest.approx(expected * effective / (effective + HALF_TRUSTED), abs=1e-5)
 
 
-def test_times_help_on_days_seen_and_change_nothing_else():
+def test_times_help_on_days_seen_and_change_nothing_else(monkeypatch):
+    monkeypatch.setattr("foretaste.data.interactions.ENTRIES_AT_ONCE", 1000)
     table, random = drawn_from_the_model(1, users=150), np.random.default_rng(1)
     days, moods = random.integers(0, 4, len(table)), random.normal(0, 0.6, (150, 4))
     table = table.with_columns(

@@ -1,7 +1,9 @@
 """The ordered levels that ratings fall into, and where their cuts lie among a user's knots."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -40,12 +42,15 @@ class Levels:
         return _nearest(self._edges, ratings)
 
     def position_below(self, rating: float) -> float:
-        """Where ratings of this or more begin. It lies within the levels' range."""
-        level = int(np.searchsorted(self.ranges[:, 1], rating))
-        low, high = self.ranges[level]
-        if rating <= low or level == len(self.positions):
-            return float(self.positions[level - 1])
-        return float(np.interp(rating, (low, high), self.positions[level - 1 : level + 1]))
+        """Where ratings of this or more begin. It is infinite if all or none of them are."""
+        lows, highs, positions = self._as_lists
+        if not lows[0] < rating <= highs[-1]:
+            return inf if rating > highs[-1] else -inf
+        level = bisect_left(highs, rating)
+        if rating <= lows[level] or level == len(positions):
+            return positions[level - 1]
+        share = (rating - lows[level]) / (highs[level] - lows[level])
+        return positions[level - 1] + share * (positions[level] - positions[level - 1])
 
     def cells(self) -> Cells:
         inner, n_gaps = np.floor(self.positions[:-1]), len(self.anchor)
@@ -55,6 +60,11 @@ class Levels:
         if len(self.values) == 1:
             highs[0] = UNBOUNDED
         return Cells(segments, lows, highs, self.anchor)
+
+    @cached_property
+    def _as_lists(self) -> tuple[list[float], ...]:
+        """Every list asks for a position, and NumPy is slow with single numbers."""
+        return *self.ranges.T.tolist(), self.positions.tolist()
 
     @cached_property
     def _edges(self) -> Array:
@@ -145,9 +155,8 @@ def _grid(distinct: Array, counts: Array, scale: tuple[float, float]) -> Array |
             grid = grid.round(9 - int(np.log10(step))).clip(low, high)
             # Levels are spelled as the ratings spell them, the commonest spelling last.
             seen = np.flatnonzero(~off)[np.argsort(counts[~off], kind="stable")]
-            grid[(np.rint(places[seen]) - first).astype(int).clip(0, len(grid) - 1)] = distinct[
-                seen
-            ]
+            levels = (np.rint(places[seen]) - first).astype(int).clip(0, len(grid) - 1)
+            grid[levels] = distinct[seen]
             return grid
     return None
 

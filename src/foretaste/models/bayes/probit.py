@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
+from math import isinf
 from typing import Self
 
 import numpy as np
@@ -10,13 +10,13 @@ import polars as pl
 
 from foretaste.data.training import ITEMS, USERS
 from foretaste.fitted.archive import Archive, require
-from foretaste.fitted.likelihood import Likelihood
+from foretaste.fitted.likelihood import Likelihood, half_width
 from foretaste.fitted.sql import Sql
 from foretaste.kernels import modes
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.latent import GapPrior
 from foretaste.kernels.noise import Noise, by_chance_above, chances_above
-from foretaste.kernels.probit import mean_of_pair, quantiles, sum_tails
+from foretaste.kernels.probit import mean_of_pair, quantiles, scores_at_cut, sum_tails
 from foretaste.kernels.threads import even_spans, over_spans
 from foretaste.kernels.top import Weighting
 from foretaste.models.bayes.levels import Levels
@@ -77,14 +77,19 @@ class OrderedProbit(Likelihood, Link):
         return by_chance_above(formula, users, tuple(self._noise), self._cuts(users, threshold))
 
     def interval(self, users: Array, items: Array, scores: Array, coverage: float) -> Array:
-        out, deviations = np.empty((2, len(scores))), -NormalDist().inv_cdf((1 - coverage) / 2)
-        levels = self.scale.positions, self.scale.ranges
-        spans = even_spans(len(scores), 40)
-        over_spans(quantiles, spans, users, items, scores, self._plain, *levels, deviations, out)
-        # Where one level is nearly certain both quantiles are that level, and the mean lies beside.
-        mean = self.mean(users, items, scores)
-        np.minimum(out[0], mean, out=out[0])
-        np.maximum(out[1], mean, out=out[1])
+        return self.mean_and_interval(users, items, scores, coverage)[1:]
+
+    def mean_and_interval(
+        self, users: Array, items: Array, scores: Array, coverage: float
+    ) -> Array:
+        out, pairs = np.empty((3, len(scores))), (users, items, scores, self._plain)
+        levels = self.scale.positions, self.scale.ranges, half_width(coverage)
+
+        def fill(first: int, last: int) -> None:
+            sum_tails(first, last, *pairs, *self._steps, out[0])
+            quantiles(first, last, *pairs, *levels, out)
+
+        over_spans(fill, even_spans(len(scores), 50 + 4 * len(self.scale.values)))
         return out
 
     def sql(self) -> Sql:
@@ -166,14 +171,9 @@ class OrderedProbit(Likelihood, Link):
 
     def _cuts(self, users: Array, rating: float) -> Array:
         """For each user, the score from which latent values give this rating or more."""
-        lowest, highest = self.scale.ranges[0, 0], self.scale.ranges[-1, 1]
-        if not lowest < rating <= highest:
-            return np.full(len(users), np.inf if rating > highest else -np.inf)
-        knot, share = divmod(self.scale.position_below(rating), 1)
-        cuts = self.knots[users, int(knot)].astype(np.float64)
-        if share:
-            cuts += share * (self.knots[users, int(knot) + 1] - cuts)
-        return self.centre + self.spread * cuts
+        if isinf(position := self.scale.position_below(rating)):
+            return np.full(len(users), position)
+        return scores_at_cut(users, self._plain, position)
 
     def _levels_of(self, rows: RatedRows) -> Array:
         assert rows.ratings.ratings is not None

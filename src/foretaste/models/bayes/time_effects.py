@@ -25,7 +25,7 @@ _PERIOD_BITS = 32
 
 def keys_of(users: Array, times: Array, seconds: int) -> Array:
     """One sortable number for a user and a period."""
-    periods = times.astype(np.int64, copy=False) // seconds + 2 ** (_PERIOD_BITS - 1)
+    periods = times // seconds + 2 ** (_PERIOD_BITS - 1)
     return (users.astype(np.int64) << _PERIOD_BITS) + periods.clip(0, 2**_PERIOD_BITS - 1)
 
 

@@ -48,17 +48,14 @@ class FactorFit:
         self._initialise([USERS], 0.1)
         # Without biases, one direction carries the mean and needs a further step of its own.
         steps = None if exact else 2 if self.biased else 3
-        solver = RowSolver(steps)
         if self.nonnegative:
-            solver, start = (
-                RowSolver(None if exact else SWEEPS, True),
-                self.embeddings[USERS].factors,
-            )
-            np.abs(start, out=start)
+            steps = None if exact else SWEEPS
+            np.abs(self.embeddings[USERS].factors, out=self.embeddings[USERS].factors)
         for _ in track(range(iterations or MOST_ALS_ITERATIONS), description):
             penalties = 0.0
             for side in ITEMS, USERS:
                 own, other, ridge = self.embeddings[side], self.shifted(1 - side), self.ridges[side]
+                solver = RowSolver(steps, self.nonnegative, measures=side == USERS)
                 error, on_factors = self.training.solve(
                     side, own, other, ridge, self.factors, solver
                 )

@@ -78,10 +78,7 @@ class Content:
 
     @classmethod
     def restore(cls, archive: Archive, n_targets: int) -> "Content":
-        prefix = archive.section("encoder").prefix
-        arrays = {
-            n.removeprefix(prefix): a for n, a in archive.arrays.items() if n.startswith(prefix)
-        }
+        arrays = archive.section("encoder").all_arrays()
         try:
             encoder = FeatureEncoder.restore(archive.fact("encoding", dict), arrays)
         except ForetasteError as error:

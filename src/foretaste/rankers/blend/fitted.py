@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from foretaste.data.interactions import Interactions
+from foretaste.data.training import ITEMS
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.correlation import shrunk
 from foretaste.fitted.ranking import FittedRanker, People, RankerData
-from foretaste.fitted.scorer import ITEMS, Revision
+from foretaste.fitted.scorer import Revision
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.signals import concave
@@ -158,12 +159,8 @@ class FittedBlend(FittedRanker):
         }
 
     def _batch(self, history: Interactions) -> Batch:
-        weights = self._by_length.take(history.counts, axis=0, mode="clip")
+        weights = self.weighed.by_length.take(history.counts, axis=0, mode="clip")
         return self.parts.batch(history, self.data.item_counts, weights)
-
-    @cached_property
-    def _by_length(self) -> Array:
-        return self.weights.by_length(self.parts.signals)
 
     @cached_property
     def _floors(self) -> Array:

@@ -115,8 +115,8 @@ class Tables:
         codes = np.concatenate([vectors.codes for vectors in self.vectors.values()])
         by_column = np.zeros((codes.shape[1], len(codes) + LANES), np.int8)
         by_column[:, : len(codes)] = codes.T
-        rest = codes, by_column, np.array(dense, f32), self.n_warm
-        return Program(np.array(steps), *self.links, *rest)
+        rows = np.array(dense, f32)
+        return Program(np.array(steps), *self.links, codes, by_column, rows, self.n_warm)
 
     def batch(self, history: Interactions, item_counts: Array, weights: Array) -> "Batch":
         columns = self.catalogue.column_of[history.indices]

@@ -1,5 +1,7 @@
 """The signals' weights, and the softmax regression that learns them."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,13 +49,18 @@ class Weights(NamedTuple):
         return np.concatenate([warm, _for_cold_items(warm, signals)], axis=2).astype(f32)
 
 
-class Weighed(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Weighed:
     """Weights, and what they were learned from."""
 
     weights: Weights
     signals: list[Signal]
     entries: int  # of the training data
     hits: int  # the held-out ones among them
+
+    @cached_property
+    def by_length(self) -> Array:
+        return self.weights.by_length(self.signals)
 
 
 def _for_cold_items(warm: Array, signals: list[Signal]) -> Array:
