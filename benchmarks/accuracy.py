@@ -74,14 +74,12 @@ def run(bench: Bench) -> Section:
         return [{"Split": split} | row(split, result) for split, result in found.items()]
 
     tables = [
-        Table("RMSE of `BayesianFactors()`, the default, from ratings alone:", rows(_bayes_row)),
-        Table("RMSE of the simpler models:", rows(_factors_row)),
+        Table("RMSE from ratings alone. The default is `BayesianFactors()`:", rows(_bayes_row)),
         Table(
             "The default model's log loss, the share of ratings in its 90% intervals, and the RMSE "
             "of the fifths with the narrowest and the widest intervals:",
             rows(_chances_row),
         ),
-        Table("The default model with more sweeps:", rows(_sweeps_row, long_runs)),
         Table(
             "The default model with more to go on. Test times are passed to it. Attributes are a "
             "film's genres and year, and a user's age, gender and occupation. Cold films are a "
@@ -89,8 +87,12 @@ def run(bench: Bench) -> Section:
             _further_rows(mean(with_everything), mean(cold_items)),
         ),
     ]
+    details = [
+        Table("RMSE of the simpler models:", rows(_factors_row)),
+        Table("The default model with more sweeps:", rows(_sweeps_row, long_runs)),
+    ]
     seeds = "from one seed" if bench.seeds == 1 else f"as the mean of {bench.seeds} seeds"
-    return Section("Accuracy", METHOD.format(seeds=seeds), tables)
+    return Section("Accuracy", METHOD.format(seeds=seeds), tables, details=details)
 
 
 def over_seeds(seeds: int, measurement: Callable[..., Result], *arguments: Any) -> Result:
@@ -189,10 +191,11 @@ def _movielens_table(name: str) -> pl.DataFrame:
 
 def _bayes_row(split: str, result: Result) -> dict[str, str]:
     (bias, cmfrec, myfm, released, _), error = QUOTED[split], result["bayes"]
-    others = {"myFM": myfm, "cmfrec": cmfrec, "Tuned bias": bias, "foretaste 0.1": released}
+    others = {"myFM": myfm, "cmfrec": cmfrec, "Tuned bias": bias}
     limit = min(bias, cmfrec, myfm, 1.002 * released, BAYES_TARGETS.get(split, np.inf))
     return (
-        {"foretaste": f"{error:.4f}", "±": f"{result['error']:.3f}"}
+        {"Default": f"{error:.4f}", "±": f"{result['error']:.3f}"}
+        | {"`LatentFactors()`": f"{result['factors']:.4f}", "`Bias()`": f"{result['bias']:.4f}"}
         | {name: f"{figure:.4f}" for name, figure in others.items()}
         | target(f"< {limit:.4f}", error < limit)
     )

@@ -37,10 +37,9 @@ FILTERS = {
 
 
 def run(bench: Bench) -> Section:
-    tables = [
-        table for job in JOBS if job in bench.jobs or not bench.jobs for table in JOBS[job](bench)
-    ]
-    return Section("Shaping lists", METHOD, tables)
+    tables = JOBS[bench.job](bench)
+    shown, details = ([], tables) if bench.job == "list-speed" else (tables, [])
+    return Section("Shaping lists", METHOD, shown, details=details)
 
 
 def quality_tables(bench: Bench) -> list[Table]:

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -18,93 +19,114 @@ from benchmarks.harness.generated import SETS
 from benchmarks.harness.section import Section, Table, duration
 from benchmarks.harness.timing import timed
 from benchmarks.serving import serving
-from benchmarks.shapes import INPUTS
 from foretaste.models.catalog import EVERY, from_spec
 
-ORDER = 90
+ORDER = 55
 
 LISTED, UPDATED = 200, 1000
+INPUTS = "tiny", "ml-1m", "epinions", "10m-text"
 
 DEFAULT = "bayes"
-JOBS = {f"{name}-on-{split}": (name, split) for split in INPUTS for name in EVERY}
+# The model, the input, and how the run differs from the usual one.
+JOBS = {f"{name}-on-{split}": (name, split, "") for split in INPUTS for name in EVERY} | {
+    "one-thread": (DEFAULT, "ml-1m", "one thread"),
+    "cold": (DEFAULT, "tiny", "cold"),
+}
 
 METHOD = f"""
-    The default model on the inputs of "Other shapes of data". The command also prints every other
-    model and ranker. The ranker learns at the first list. Pairs are up to 100,000 of the test part,
-    lists are top 10s for {LISTED} users, `for_user` includes a top 10, and an update adds up to
-    {UPDATED:,} ratings. Single questions are about a user of median activity and the most rated
-    item.
+    The default model, on ml-1m and on inputs of "Other shapes of data". The ranker learns at the
+    first list. Pairs are up to 100,000 of the test part, lists are top 10s for {LISTED} users, a
+    shaped list has `novelty`, `diversity` and `reasons`, and an update gives {UPDATED:,} ratings at
+    most. Single questions are about a user of median activity and the most rated item. Shell times
+    are whole processes that load the model, and those that change it also save it. HTTP requests
+    come one at a time. "Cold" starts with no compiled code and times each call once, in this order.
+    The command also prints every other model and ranker.
 """
-CAPTIONS = {
-    "python": "In Python:",
-    "shell": "In the shell, as whole processes that load the model file:",
-    "http": "Over HTTP, one request at a time:",
-}
+OTHERS = "The other models, which list by their own predictions here, and the rankers:"
 
 
 def run(bench: Bench) -> Section:
-    name, split = JOBS[bench.job]
+    name, split, how = JOBS[bench.job]
     if split in SETS:
         bench.ours(SETS[split].write)
     print(bench.job, file=sys.stderr)
-    result = bench.ours(partial(everything, name, split))
-    heading = {"Input": split} | ({} if name == DEFAULT else {"Model": f"`{name}`"})
-    tables = [
-        Table(caption, [heading | {each: duration(time) for each, time in result[way].items()}])
-        for way, caption in CAPTIONS.items()
-        if way in result
-    ]
-    shown, details = (tables, []) if name == DEFAULT else ([], tables)
-    return Section("Every feature", METHOD, shown, details=details)
+    runner = replace(bench, threads=1) if how == "one thread" else bench
+    with TemporaryDirectory() as empty:
+        variables = {"NUMBA_CACHE_DIR": empty} if how == "cold" else {}
+        result = runner.ours(partial(everything, name, split, how == "cold"), **variables)
+    cells = {each: duration(seconds) for each, seconds in result["times"].items()}
+    if name != DEFAULT:
+        row = {"Input": split, "Model": f"`{name}`"} | cells
+        return Section("Every feature", METHOD, [], details=[Table(OTHERS, [row])])
+    row = {"": f"{split}, {how}" if how else split} | cells
+    return Section("Every feature", METHOD, [Table("", [row], is_turned=True)])
 
 
-def everything(name: str, split: str) -> Result:
+def everything(name: str, split: str, is_cold: bool) -> Result:
     train, test = splits.polars_frames(split)
-    ratings, pairs, new = ft.read_ratings(train), test.head(100_000), test.head(UPDATED)
-    from_spec(name).fit(ft.read_ratings(train.head(2000))).recommend(train["user"][0])  # warms up
-    fit_seconds, model = timed(from_spec(name).fit, ratings)
+    pairs, new = test.head(100_000), test.head(UPDATED)
+    times = partial(_times, once=is_cold)
+    is_ranker = isinstance(from_spec(name), ft.Ranker)
+    options = {} if is_ranker or name == DEFAULT else {"ranker": None}
+    if not is_cold:
+        sample = ft.read_ratings(train.head(2000))
+        from_spec(name).fit(sample, **options).recommend(train["user"][0])
+    found = times({"Read": lambda: ft.read_ratings(train)})
+    ratings = ft.read_ratings(train)
+    found["Fit"], model = timed(lambda: from_spec(name).fit(ratings, **options))
     user = model.users_.tolist()[ratings.by_user.counts.argsort()[ratings.n_users // 2]]
     item = model.items_.tolist()[ratings.item_counts.argmax()]
     history = dict(train.filter(user=user).select("item", "rating").rows())
-    once = {"Fit": fit_seconds, "First list": timed(model.recommend, user)[0]}
+    found["First list"] = timed(model.recommend, user)[0]
     with TemporaryDirectory() as folder:
         file = Path(folder, "model.ft")
         features = {
             "Pairs": lambda: model.predict_frame(pairs),
+            "Their `distribution`": lambda: model.distribution(pairs),
             "Lists": lambda: model.recommend(model.users_[:LISTED]),
             "One list": lambda: model.recommend(user),
-            "Similar": lambda: model.similar_items(item),
-            "Explain": lambda: model.explain(user, item),
-            "`for_user`": lambda: model.for_user(history).recommend(),
-            "Update": lambda: model.update(new),
-            "Forget": lambda: model.forget(users=user),
-            "Save": lambda: model.save(file),
-            "Load": lambda: ft.load(file),
+            "A shaped list": lambda: model.recommend(user, novelty=0.5, diversity=0.5, reasons=2),
+            "`rank`": lambda: model.rank({user: model.items_[:100]}),
+            "`similar_items`": lambda: model.similar_items(item),
+            "`explain`": lambda: model.explain(user, item),
+            "`for_user`, and a list": lambda: model.for_user(history).recommend(),
+            "`update`": lambda: model.update(new),
+            "`forget`": lambda: model.forget(users=user),
+            "`save`": lambda: model.save(file),
+            "`load`": lambda: ft.load(file),
         }
-        if isinstance(model, ft.Ranker):
-            del features["Pairs"], features["Explain"]
-        result = {"python": once | _times(features)}
-        if name in ("item-knn", DEFAULT):
-            result["shell"] = _shell(file, str(user), str(item))
-            result["http"] = _http(file, user, item, history)
-    return result
+        if is_ranker:
+            del features["Pairs"], features["`explain`"]
+        if name != DEFAULT:
+            del features["Their `distribution`"]
+        found |= times(features)
+        if not is_ranker:
+            found["`item_scores`"] = timed(model.item_scores)[0]  # a second call finds it kept
+        if name == DEFAULT:
+            found |= times({"`export`": lambda: model.export(Path(folder, "tables"))})
+            new.write_parquet(recent := Path(folder, "new.parquet"))
+            found |= times(_commands(file, recent, str(user), str(item)))
+            found |= _http(file, user, item, history, times)
+    return {"times": found}
 
 
-def _shell(file: Path, user: str, item: str) -> Result:
-    def command(verb: str, *words: str) -> float:
-        whole = [*COMMAND, verb, file, *words]
-        return min(timed(subprocess.check_output, whole)[0] for _ in range(2))
-
+def _commands(file: Path, recent: Path, user: str, item: str) -> dict[str, Callable[[], Any]]:
+    output = "-o", file.with_name("changed.ft")
     words = {
         "predict": (user, item),
         "recommend": (user,),
         "similar": (item,),
         "explain": (user, item),
+        "update": (recent, *output),
+        "forget": ("--user", user, *output),
     }
-    return {f"`{verb}`": command(verb, *rest) for verb, rest in words.items()}
+    return {
+        f"`foretaste {verb}`": partial(subprocess.check_output, [*COMMAND, verb, file, *rest])
+        for verb, rest in words.items()
+    }
 
 
-def _http(file: Path, user: Any, item: Any, history: dict[Any, float]) -> Result:
+def _http(file: Path, user: Any, item: Any, history: dict[Any, float], times: Any) -> Result:
     def ask(route: str, **body: Any) -> None:
         connection.request("POST", f"/v1/{route}", json.dumps(body).encode())
         response = connection.getresponse()
@@ -112,24 +134,23 @@ def _http(file: Path, user: Any, item: Any, history: dict[Any, float]) -> Result
 
     with serving(file) as (_, url):
         connection = HTTPConnection(url.removeprefix("http://"))
-        return _times(
+        pair = {"user": user, "item": item}
+        return times(
             {
-                "One pair": partial(ask, "predict", pairs=[{"user": user, "item": item}]),
-                "10,000 pairs": partial(
-                    ask, "predict", pairs=[{"user": user, "item": item}] * 10_000
-                ),
-                "List": partial(ask, "recommend", user=user),
-                "List from ratings": partial(ask, "recommend", ratings=history),
-                "Similar": partial(ask, "similar", item=item),
-                "Explain": partial(ask, "explain", user=user, item=item),
-                "Search": partial(ask, "search", text=str(item)),
+                "HTTP: one pair": partial(ask, "predict", pairs=[pair]),
+                "HTTP: 10,000 pairs": partial(ask, "predict", pairs=[pair] * 10_000),
+                "HTTP: a list": partial(ask, "recommend", user=user),
+                "HTTP: a list from ratings": partial(ask, "recommend", ratings=history),
+                "HTTP: similar": partial(ask, "similar", item=item),
+                "HTTP: explain": partial(ask, "explain", **pair),
+                "HTTP: search": partial(ask, "search", text=str(item)),
             }
         )
 
 
-def _times(features: dict[str, Callable[[], Any]]) -> Result:
+def _times(features: dict[str, Callable[[], Any]], once: bool) -> Result:
     def quickest(work: Callable[[], Any]) -> float:
         first = timed(work)[0]
-        return first if first > 3 else min(timed(work)[0] for _ in range(2))
+        return first if once or first > 5 else min(timed(work)[0] for _ in range(2))
 
     return {name: quickest(work) for name, work in features.items()}

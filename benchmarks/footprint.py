@@ -47,6 +47,7 @@ def run(bench: Bench) -> Section:
         knn = bench.ours(many_users)
         row = {"Time": duration(knn["seconds"]), "Peak memory": megabytes(knn["peak_bytes"])}
         table = Table(MANY_USERS, [row | target("< 1,000 MB", knn["peak_bytes"] < 1e9)])
+        return Section("Start-up and memory", "", [], details=[table])
     return Section("Start-up and memory", "", [table])
 
 

@@ -30,11 +30,10 @@ THEIRS: dict[str, tuple[str, dict[str, bool]]] = {
 
 METHOD = f"""
     `evaluate` judges `bias` on ml-small, and `pure-svd` on ml-100k-last and on the events of
-    ml-1m-next, without times.
-    RecTools is given the same models' lists, the training pairs and the hits, which are
-    test events or test ratings of {LIKED} or more. The figures are those for ml-small at 10. The
-    difference is the largest over the three sets and the cut-offs {", ".join(map(str, CUTOFFS))}.
+    ml-1m-next, at the cut-offs {", ".join(map(str, CUTOFFS))}. RecTools is given the same lists,
+    training pairs and hits, and its `NDCG` has `divide_by_achievable=True`.
 """
+EACH = "The figures for ml-small at 10, and the largest difference anywhere:"
 
 
 def run(bench: Bench) -> Section:
@@ -46,7 +45,10 @@ def run(bench: Bench) -> Section:
             theirs = bench.peer("rectools", partial(their_metrics, ours["tables"]))
             results.append((ours["metrics"], theirs["metrics"]))
         rows = [_row(metric, results) for metric in THEIRS]
-    return Section("Agreement of the list metrics with RecTools", METHOD, [Table("", rows)])
+    worst = [max((row["Largest difference"] for row in rows), key=float)] if rows else []
+    names = ", ".join(f"`{metric}`" for metric in THEIRS)
+    summary = Table("", [{"Metrics": names, "Largest difference": each} for each in worst])
+    return Section("Agreement with RecTools", METHOD, [summary], details=[Table(EACH, rows)])
 
 
 def our_metrics(folder: str) -> Result:

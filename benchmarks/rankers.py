@@ -23,7 +23,6 @@ METHOD = """
     nDCG is as under [Lists](#lists). ALS has 64 factors and 10 iterations. irspack's has
     `alpha0=0.1` and `reg=0.01`, implicit's `regularization=10`, and irspack's EASE `reg=500`; ours
     have their defaults. "Matched" is ours with implicit's objective, as nearly as α above 0 allows.
-    A speed target also needs an nDCG at most 1% below the faster peer's.
 """
 COSTS = "The blend inside a `bias` model of ml-1m, beside `pure-svd` in its place:"
 LARGE = "`Blend` alone on simulated ratings with times, in one whole process from Parquet:"
@@ -37,8 +36,8 @@ def run(bench: Bench) -> Section:
     races = [row for job in chosen if job.startswith("rank-") for row in _race(bench, job[5:])]
     costs = _cost_rows(bench.ours(blend_costs)) if "blend-costs" in chosen else []
     large = [_large_row(bench, job[6:]) for job in chosen if job.startswith("blend-10m")]
-    tables = Table("", races), Table(COSTS, costs), Table(LARGE, large)
-    return Section("Fitting rankers", METHOD, [table for table in tables if table.rows])
+    tables = [table for table in (Table("", races), Table(LARGE, large)) if table.rows]
+    return Section("Fitting rankers", METHOD, tables, details=[Table(COSTS, costs)])
 
 
 def fit(name: str, spec: str, with_lists: bool = False) -> Result:

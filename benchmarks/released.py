@@ -44,7 +44,7 @@ def run(bench: Bench) -> Section:
         cells = {"foretaste": megabytes(ours_bytes), "foretaste 0.1": megabytes(theirs)}
         met = target(f"≤ {MOST_MEMORY}×", ours_bytes <= MOST_MEMORY * theirs)
         rows.append({"Job": f"Memory of a fit on {name}", **cells, **met})
-    return Section("The default model against release 0.1", METHOD, [Table("", rows)])
+    return Section("The default model against release 0.1", METHOD, [], details=[Table("", rows)])
 
 
 def short_fit(name: str) -> Result:

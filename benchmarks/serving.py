@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -48,13 +49,15 @@ def run(bench: Bench) -> Section:
     if bench.job == "swaps":
         return Section("Serving", METHOD, [Table(SWAPPING, [_swaps_row(bench.ours(swaps))])])
     now, then = bench.ours(rates), bench.released(rates)
+    light = bench.ours(partial(rates, ranker="pure-svd"))
     rows = [{"Route": "The ceiling", "Requests a second": f"{now['bare']:,.0f}"}]
-    for route in BODIES:
-        share, before = now[route] / now["bare"], then[route] / then["bare"]
+    cases = [(route, "", now) for route in BODIES] + [("/v1/recommend", ", by `pure-svd`", light)]
+    for route, how, found in cases:
+        share, before = found[route] / found["bare"], then[route] / then["bare"]
         rows.append(
             {
-                "Route": f"`{route}`",
-                "Requests a second": f"{now[route]:,.0f}",
+                "Route": f"`{route}`{how}",
+                "Requests a second": f"{found[route]:,.0f}",
                 "Of the ceiling": f"{share:.0%}",
             }
             | target(f"release 0.1's {before:.0%}; it is {times(share / before)}", share >= before)
@@ -62,9 +65,10 @@ def run(bench: Bench) -> Section:
     return Section("Serving", METHOD, [Table(RATES, rows)])
 
 
-def rates() -> Result:
+def rates(**ranker: str) -> Result:
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        ft.BayesianFactors(**SHORT_FIT).fit(untimed_frames()[0]).save(file := Path(folder, "m.ft"))
+        model = ft.BayesianFactors(**SHORT_FIT).fit(untimed_frames()[0], **ranker)
+        model.save(file := Path(folder, "m.ft"))
         url, bare = stack.enter_context(serving(file))[1], stack.enter_context(_running(BARE))[1]
         asked = {route: (url, route) for route in BODIES} | {"bare": (bare, "/v1/predict")}
         rounds = [

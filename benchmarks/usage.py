@@ -29,7 +29,7 @@ NEW_USERS = f"""
 """
 UPDATE = """
     1% of ml-1m's users and 1% of its items are new to the default model, and then their ratings
-    come. RMSE is on their test ratings. The first list waits for the ranker to learn again:
+    come. RMSE is on their test ratings. The first list waits for the ranker's new tables:
 """
 ORDERS = """
     nDCG@10 of the default model's two orders, and of popularity. A hit is a held-out rating of 4

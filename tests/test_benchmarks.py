@@ -63,9 +63,9 @@ def test_a_rerun_replaces_only_its_own_section(tmp_path):
     bench = Bench(versions={"peer": "1.2"})
     points = [Point("ALS", "foretaste", 0.1, 0.84), Point("ALS", "peer", 1, 0.85)]
     rows = [{"Library": "peer"}, {"Library": "foretaste", "Speed": "2×"} | target("3×", False)]
-    page.record("one", Section("Stale", "", []), bench, tmp_path)
+    page.record("one", Section("Stale", "", [Table("", rows)]), bench, tmp_path)
     page.record("two", Section("Second", "How.", [Table("", rows)], points), bench, tmp_path)
-    page.record("one", Section("First", "", []), bench, tmp_path)
+    page.record("one", Section("First", "", [Table("", rows)]), bench, tmp_path)
     page.build({"one": [], "never-run": [], "two": []}, tmp_path, tmp_path / "page.md")
 
     text = (tmp_path / "page.md").read_text(encoding="utf-8")
@@ -87,9 +87,20 @@ def test_jobs_are_recorded_singly_and_keep_their_own_provenance(tmp_path):
     text = (tmp_path / "page.md").read_text(encoding="utf-8")
     assert "| Time |\n| --- |\n| 1 s |\n| 2 s |\n" in text
     assert "Hidden" not in text
-    first, second = text.partition("<sub>")[2].split("<br>")
+    first, second = text.splitlines()[-2:]
     assert "benchmarks a`" in first and "foretaste 0.1" in first
     assert "benchmarks b`" in second and "foretaste 0.2" in second
+
+
+def test_a_turned_table_has_a_column_for_each_job(tmp_path):
+    for job in "ab":
+        table = Table("", [{"Input": job, "Fit": f"{job} s", "Save": "1 ms"}], is_turned=True)
+        page.record("suite", Section("Title", "", [table]), Bench(jobs=frozenset([job])), tmp_path)
+    page.record("printed", Section("Hidden", "", [], details=[table]), Bench(), tmp_path)
+    page.build({"suite": ["a", "b"], "printed": []}, tmp_path, tmp_path / "page.md")
+    text = (tmp_path / "page.md").read_text(encoding="utf-8")
+    assert "| Input | a | b |\n| --- | --- | --- |\n| Fit | a s | b s |\n" in text
+    assert "Hidden" not in text
 
 
 def test_ndcg_by_hand():

@@ -25,7 +25,7 @@ def record(suite: str, section: Section, bench: Bench, folder: Path = RESULTS) -
     """Replace the results of `bench`'s one job or, if it has none, of the whole suite."""
     run = {
         "date": date.today().isoformat(),
-        "hardware": f"{_hardware()}; {bench.threads} threads",
+        "hardware": f"{_hardware()}; {bench.threads} thread{'s' * (bench.threads > 1)}",
         "versions": dict(sorted(bench.versions.items(), key=lambda pair: pair[0].lower())),
         "section": asdict(section),
     }
@@ -40,17 +40,21 @@ def record(suite: str, section: Section, bench: Bench, folder: Path = RESULTS) -
 
 def build(suites: Mapping[str, Iterable[str]], folder: Path = RESULTS, page: Path = PAGE) -> None:
     """Write the page and its chart from the recorded runs of these suites and their jobs."""
-    parts, points = [], []
+    parts, points, recorded = [], [], {}
     for suite, jobs in suites.items():
         paths = {suite: folder / f"{suite}.json"}
         paths |= {job: folder / suite / f"{job}.json" for job in jobs}
         runs = {
             name: json.loads(path.read_bytes()) for name, path in paths.items() if path.exists()
         }
-        if runs:
-            section = joined([Section(**run["section"]) for run in runs.values()])
-            parts += [markdown(_for_readers(section)), _provenance(suite, runs)]
+        if (
+            runs
+            and (section := joined([Section(**run["section"]) for run in runs.values()])).tables
+        ):
+            parts.append(markdown(_for_readers(section)))
             points += section.points
+            recorded[suite] = runs
+    parts += ["## When and on what", _provenance(recorded)]
     if points:
         chart.draw(points, page.parent / CHART)
         parts.insert(0, f"![Test RMSE against time to fit ml-1m, beside the peers]({CHART})")
@@ -60,59 +64,62 @@ def build(suites: Mapping[str, Iterable[str]], folder: Path = RESULTS, page: Pat
 
 def joined(sections: list[Section]) -> Section:
     """One suite's jobs as one section. Tables with the same caption become one."""
-    if len(sections) == 1:
-        tables, details = sections[0].tables, sections[0].details
-    else:
-        tables = _by_caption(table for section in sections for table in section.tables)
-        details = _by_caption(table for section in sections for table in section.details)
+    tables = _by_caption(table for section in sections for table in section.tables)
+    details = _by_caption(table for section in sections for table in section.details)
     points = [Point(*point) for section in sections for point in section.points]
     return Section(sections[0].title, sections[0].method, tables, points, details)
 
 
 def markdown(section: Section) -> str:
     parts = [f"## {section.title}", dedent(section.method).strip()]
-    for caption, rows in [*section.tables, *section.details]:
-        parts += [dedent(caption).strip(), _table(rows)] if rows else []
+    for table in [*section.tables, *section.details]:
+        parts += [dedent(table.caption).strip(), _table(table)] if table.rows else []
     return "\n\n".join(filter(None, parts))
 
 
 def _by_caption(tables: Iterable[Table]) -> list[Table]:
-    found: dict[str, list[dict[str, str]]] = {}
-    for caption, rows in tables:
-        found.setdefault(caption, []).extend(rows)
-    return [Table(*table) for table in found.items()]
+    found: dict[tuple[str, ...], Table] = {}
+    for table in (Table(*recorded) for recorded in tables):
+        # Tables with no caption belong together only if they are about the same things.
+        key = table.caption, *([] if table.caption else [*next(iter(table.rows), [])][:1])
+        found.setdefault(key, table._replace(rows=[])).rows.extend(table.rows)
+    return list(found.values())
 
 
 def _for_readers(section: Section) -> Section:
     def figures(row: dict[str, str]) -> dict[str, str]:
         return {column: cell for column, cell in row.items() if column not in TARGET_COLUMNS}
 
-    tables = [Table(caption, list(map(figures, rows))) for caption, rows in section.tables]
+    tables = [table._replace(rows=list(map(figures, table.rows))) for table in section.tables]
     return Section(section.title, section.method, tables)
 
 
-def _table(rows: list[dict[str, str]]) -> str:
-    fullest_first = sorted(rows, key=len, reverse=True)
+def _table(table: Table) -> str:
+    fullest_first = sorted(table.rows, key=len, reverse=True)
     columns = list(dict.fromkeys(column for row in fullest_first for column in row))
-    cells = [[row.get(column, "") for column in columns] for row in rows]
+    lines = [columns, *([row.get(column, "") for column in columns] for row in table.rows)]
+    heading, *cells = zip(*lines, strict=True) if table.is_turned else lines
     return "\n".join(
-        f"| {' | '.join(line)} |" for line in [columns, ["---"] * len(columns), *cells]
+        f"| {' | '.join(line)} |" for line in [heading, ["---"] * len(heading), *cells]
     )
 
 
-def _provenance(suite: str, runs: dict[str, dict[str, Any]]) -> str:
-    """A sentence for each group of jobs that share a day, a machine and a version of ours."""
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for name, run in runs.items():
-        key = run["date"], run["hardware"], run["versions"].get("foretaste")
-        groups.setdefault(key, []).append(name)
+def _provenance(suites: dict[str, dict[str, dict[str, Any]]]) -> str:
+    """A line for each group of jobs that share a day, a machine and a version of ours."""
+    groups: dict[tuple[str, ...], dict[str, dict[str, Any]]] = {}
+    for suite, runs in suites.items():
+        for job, run in runs.items():
+            key = run["date"], run["hardware"], run["versions"].get("foretaste")
+            groups.setdefault(key, {}).setdefault(suite, {})[job] = run
     lines = []
-    for (day, hardware, _), names in groups.items():
-        versions = {pair for name in names for pair in runs[name]["versions"].items()}
-        listed = ", ".join(sorted(map(" ".join, versions), key=str.lower))
-        command = f"`python -m benchmarks {suite if len(groups) == 1 else ' '.join(names)}`"
-        lines.append(f"{command}, {day}. {hardware}. {listed}.")
-    return f"<sub>{'<br>'.join(lines)}</sub>"
+    for (day, hardware, _), own in groups.items():
+        names = [" ".join(own[s] if len(own[s]) < len(suites[s]) else [s]) for s in own]
+        used = {
+            pair for runs in own.values() for r in runs.values() for pair in r["versions"].items()
+        }
+        listed = ", ".join(sorted(map(" ".join, used), key=str.lower))
+        lines.append(f"- `python -m benchmarks {' '.join(names)}`, {day}. {hardware}. {listed}.")
+    return "\n".join(lines)
 
 
 def _hardware() -> str:

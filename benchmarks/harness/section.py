@@ -11,6 +11,7 @@ class Table(NamedTuple):
 
     caption: str
     rows: list[dict[str, str]]
+    is_turned: bool = False  # shown with a column for each row
 
 
 class Point(NamedTuple):
