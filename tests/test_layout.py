@@ -1,6 +1,7 @@
 """Imports run one way, from the shell down to the kernels, and never in a circle."""
 
 import ast
+import inspect
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -81,3 +82,19 @@ def test_only_kernels_are_compiled():
     for file, part in PARTS.items():
         compilers = {"numba.njit", "foretaste.kernels.jit.kernel", "foretaste.kernels.jit.helper"}
         assert part == "kernels" or compilers.isdisjoint(imports(file)), file
+
+
+def test_every_way_to_ask_for_lists_has_the_same_options_in_the_same_order():
+    """They are passed on by position."""
+    from foretaste.cluster import recommend_all
+    from foretaste.queries.fold_in import Newcomer
+    from foretaste.queries.recommend import ListRequest
+    from foretaste.recommender import Recommender
+
+    def options(function):
+        others = "self", "fitted", "model", "users", "ratings", "settings"
+        parameters = inspect.signature(function).parameters.values()
+        return [(each.name, each.default) for each in parameters if each.name not in others]
+
+    for function in Recommender.recommend, Newcomer.recommend, recommend_all:
+        assert options(function) == options(ListRequest.of)

@@ -65,7 +65,7 @@ def test_a_mark_may_start_an_id_or_a_line_of_text(saved, read):
 
 
 def test_ratings_in_the_first_column_without_a_header(saved, refusal):
-    rows = [(user, 1000 + 7 * user + item, 1 + item % 5) for user in range(30) for item in range(9)]
+    rows = [(user, item, 1 + (user + item) % 5) for user in range(30) for item in range(20)]
     content = lines((rating, user, item) for user, item, rating in rows)
     assert "the users run only from 1 to 5" in refusal(content)
     assert found(saved(content), rating=0, user=1, item=2) == rows

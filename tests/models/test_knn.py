@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import foretaste as ft
+from foretaste.models.knn import scorer
 from tests.models.cases import every_pair, pair_table, predictions, tables
 
 SIMILARITIES = ["pearson", "pearson-overlap", "cosine", "msd"]
@@ -146,3 +147,22 @@ def test_without_common_raters_there_are_no_neighbours(kind):
     model = kind().fit([("a", "x", 1), ("b", "y", 3), ("c", "z", 5)])
     assert model.similar_items("x").is_empty() and model.similar_users("a").is_empty()
     assert set(model.predict_frame([("a", "y"), ("a", "x")])["basis"]) == {"no_neighbors"}
+
+
+@pytest.mark.parametrize("memory", [0, 20_000])
+@pytest.mark.parametrize(
+    "settings", [{}, {"similarity": "msd", "centering": "mean"}, {"negatives": "keep"}], ids=str
+)
+def test_one_users_many_pairs_need_only_the_rows_of_their_own_items(settings, memory, monkeypatch):
+    ratings = ft.datasets.simulate(4000, users=200, items=150, names=False)
+    whole, model = (ft.ItemKNN(k=5, memory=m, **settings).fit(ratings) for m in (2**20, memory))
+    user = model.users_[ratings.by_user.counts.argsort()[100]]
+    expected, computed = whole.predict(user, model.items_), []
+
+    def counting(inputs, targets, compute=scorer.similarity_rows):
+        computed.extend(targets)
+        return compute(inputs, targets)
+
+    monkeypatch.setattr(scorer, "similarity_rows", counting)
+    np.testing.assert_allclose(model.predict(user, model.items_), expected, atol=1e-6)
+    assert 0 < len(computed) <= np.median(ratings.by_user.counts) + 1

@@ -209,11 +209,9 @@ def _by_block(read: Read | None, ids: tuple[Ids, Ids], cuts: list[int]) -> list[
     if read is None:
         return [None] * (len(cuts) - 1)
     users = np.repeat(ids[0].rows(read.users), read.by_user.counts)
-    items, values, times = (
-        ids[1].rows(read.items)[read.by_user.indices],
-        read.by_user.data,
-        read.times,
-    )
+    items = ids[1].rows(read.items)[read.by_user.indices]
+    values = read.by_user.data
+    times = read.times
     entries = _Entries(users, items, values, times)
     if UNKNOWN in (users.min(), items.min()) or (users[1:] < users[:-1]).any():
         known = np.flatnonzero((users != UNKNOWN) & (items != UNKNOWN))

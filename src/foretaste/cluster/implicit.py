@@ -28,10 +28,8 @@ def fit_implicit(ranker: ImplicitALS, events: Any, items: Any, users: Any) -> Im
     by_user = spread.by_user._replace(blocks=blocks)
     counting = workers.each(_item_counts, blocks, len(spread.items))
     item_counts = reduce(np.add, workers.in_order(counting))
-    counts, sides = (
-        (spread.user_counts, item_counts),
-        (by_user, transposed(workers, by_user, item_counts)),
-    )
+    counts = (spread.user_counts, item_counts)
+    sides = (by_user, transposed(workers, by_user, item_counts))
     alpha = ranker.alpha_for(counts)
 
     def solve(side: int, own: Embeddings, other: Embeddings) -> None:

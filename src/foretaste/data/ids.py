@@ -94,7 +94,8 @@ class Ids(Vocabulary):
         if type(ids) is list:
             return np.fromiter(map(self.row, ids), np.int32, len(ids))
         if isinstance(ids, pl.Series):
-            if self.is_text and ids.dtype == pl.String and not ids.has_nulls():
+            is_long = len(ids) > FEW_ROWS  # each cast to an Enum first passes over all our ids
+            if is_long and self.is_text and ids.dtype == pl.String and not ids.has_nulls():
                 rows = _codes(ids, self._enum)
                 found = rows.cast(pl.Int32).fill_null(UNKNOWN).to_numpy(writable=True)
                 if rows.has_nulls():

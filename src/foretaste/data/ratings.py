@@ -85,6 +85,11 @@ class Ratings(Entries):
         )
         return rated if self.unrated is None else Events.joined([rated, self.unrated])
 
+    def with_events(self, *logs: Events | None) -> "Ratings":
+        """With these among its unrated events."""
+        given = [log for log in (self.unrated, *logs) if log is not None]
+        return replace(self, unrated=Events.joined(given)) if given else self
+
     def parted(self, test: Mask, plan: Plan | None = None) -> tuple["Ratings", "Ratings"]:
         """Unrated events train, except those that give away a test pair or come after the cut."""
         train_part, test_part = super().parted(test, plan)

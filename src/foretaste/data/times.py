@@ -109,10 +109,8 @@ def parse_times(cells: pl.Series, name: str, refuse: Refuse, time_format: str | 
         numeric = (numbers.abs() < 2.0**63).fill_null(False)
         if numeric.any():
             found = from_numbers(numbers.filter(numeric).to_numpy(), name)
-            seconds, waiting = (
-                seconds.scatter(waiting.filter(numeric), found),
-                waiting.filter(~numeric),
-            )
+            seconds = seconds.scatter(waiting.filter(numeric), found)
+            waiting = waiting.filter(~numeric)
         if len(waiting):
             text = _year_first(text, refuse)
     while len(waiting):  # each pass reads every time written like the first one left

@@ -122,10 +122,7 @@ def read_data(ratings: Any, events: Any, entrants: list[Entrant] | None = None) 
         if not entrants or any(entrant.predicts for entrant in entrants):
             raise
         return Events.joined([read_events(ratings), *tables])
-    if not tables:
-        return rated
-    own = [] if rated.unrated is None else [rated.unrated]
-    return replace(rated, unrated=Events.joined(own + tables))
+    return rated.with_events(*tables)
 
 
 def check_per_fold(per_fold: bool, folds: int | None) -> None:

@@ -155,10 +155,8 @@ class FactorScorer(Scorer):
     ) -> tuple[Array, Array, float]:
         """γ(u)·target as weights · residuals + a constant, with one of each for every rating."""
         (users, items), rated = self.sides, history.rated()
-        bias, free = (
-            float(users.embeddings.bias[user]),
-            users.prior.free_factors(users.vectors[user]),
-        )
+        bias = float(users.embeddings.bias[user])
+        free = users.prior.free_factors(users.vectors[user])
         vectors = items.vectors[rated.indices].astype(np.float64) * free
         weights, constant = users.prior.influence(rated, user, bias, vectors, target * free)
         residuals = self.standardised(rated).data - bias - items.embeddings.bias[rated.indices]
@@ -243,10 +241,8 @@ class FactorScorer(Scorer):
         for name, n in zip(("users", "items"), shape, strict=True):
             section = archive.section(name)
             vectors = section.array("factors", f32, n + 1, sides[0].factors if sides else None)
-            embeddings, factors = (
-                Embeddings(pad(vectors), section.array("bias", f32, n + 1)),
-                vectors.shape[1],
-            )
+            embeddings = Embeddings(pad(vectors), section.array("bias", f32, n + 1))
+            factors = vectors.shape[1]
             sides.append(Side(embeddings, factors, read_prior(section.section("prior"), factors)))
         require(archive.number("spread") > 0, "the spread is not positive")
         return FactorScorer(archive.number("mean"), archive.number("spread"), (sides[0], sides[1]))

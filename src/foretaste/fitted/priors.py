@@ -161,10 +161,8 @@ class NonnegativePrior(RidgePrior):
         factors: int,
         weights: Array | None = None,
     ) -> Embeddings:
-        solved, ridge = (
-            Embeddings.blank(rows.n_rows, factors),
-            self.ridge(total_weights(rows, weights)),
-        )
+        solved = Embeddings.blank(rows.n_rows, factors)
+        ridge = self.ridge(total_weights(rows, weights))
         solve_nonnegative(rows, other, ridge, factors, solved, weights)
         return solved
 

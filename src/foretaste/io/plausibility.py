@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foretaste.data.ids import Ids
+from foretaste.data.sorting import pair_keys
 from foretaste.data.times import NO_TIME
 from foretaste.errors import ForetasteError, ForetasteWarning, Setting, counted, quoted
 from foretaste.io.columns.cells import numbers
@@ -24,7 +25,7 @@ def check_rows(table: LongTable, sides: Sides, values: NDArray[Any] | None) -> N
     _check_last_row(table, sides, values)
     if table.by_position and not table.part:
         _check_positions(table, sides)
-        _check_ratings_first(table, sides["user"][0], values)
+        _check_ratings_first(table, sides, values)
         if table.options.header is None and not table.columns["user"].is_typed:
             _check_first_row(table, sides, values)
     for role, (ids, rows) in sides.items():
@@ -124,20 +125,22 @@ def _check_positions(table: LongTable, sides: Sides) -> None:
         )
 
 
-def _check_ratings_first(table: LongTable, users: Ids, values: NDArray[Any] | None) -> None:
-    """Refuse a file in the order rating, user, item: its users are stars, and its ratings ids."""
+def _check_ratings_first(table: LongTable, sides: Sides, values: NDArray[Any] | None) -> None:
+    """Refuse a file in the order rating, user, item. Its "users" are stars, so pairs repeat."""
+    (users, user_rows), (_, item_rows) = sides.values()
     is_guessed = table.options.roles["user"] is None and not table.columns["user"].is_typed
-    if values is None or not is_guessed or users.is_text:
+    if values is None or len(values) < FEWEST_ROWS or not is_guessed or users.is_text:
         return
-    if len(users) > 1 and 0 <= users.values[0] <= users.values[-1] <= 10:
-        distinct = np.unique(values[:: 1 + len(values) // 100_000])
-        if len(distinct) > 101 and not (distinct % 1).any():  # more than a scale of 0 to 100 has
-            raise ForetasteError(
-                f"{table.name} has no header, so its columns were taken as user, item and rating. "
-                f"But the users run only from {users.values[0]} to {users.values[-1]}, and the "
-                f"ratings are whole numbers up to {distinct[-1]:,.0f}. Give the positions of ",
-                *(Setting("user"), ", ", Setting("item"), " and ", Setting("rating"), "."),
-            )
+    if not 0 <= users.values[0] < users.values[-1] <= 10:
+        return
+    pairs, distinct = np.unique(pair_keys(item_rows, user_rows, len(users))), np.unique(values)
+    if len(pairs) < 0.75 * len(values) and len(distinct) > 11 and not (distinct % 1).any():
+        raise ForetasteError(
+            f"{table.name} has no header, so its columns were taken as user, item and rating. But "
+            f"the users run only from {users.values[0]} to {users.values[-1]}, and many pairs "
+            "repeat, as if the first column held the ratings. Give the positions of ",
+            *(Setting("user"), ", ", Setting("item"), " and ", Setting("rating"), "."),
+        )
 
 
 def _notice_slips(source: str, role: str, ids: Ids, rows: NDArray[np.int32]) -> None:

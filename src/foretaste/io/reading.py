@@ -157,8 +157,7 @@ def _adjusted(
         frame = ratings.to_frame()
         named: dict[str, Any] = {role: role for role in ("order", "weight") if role in frame}
         again = read_ratings(frame, scale=scale, missing=missing, unrated=unrated, **named)
-        parts = [*filter(None, (ratings.unrated, again.unrated))]
-        return replace(again, unrated=Events.joined(parts) if parts else None)
+        return again.with_events(ratings.unrated)
     if scale is not None and scale != ratings.scale:
         column = Column("rating", pl.Series, lambda _: "the ratings")
         ratings = replace(ratings, scale=find_scale(ratings.by_user.data, column, "", scale))

@@ -27,10 +27,8 @@ _NOT_DATA = re.compile(
     r"(^|/)([._]|~\$|readme|licen[cs]e|checksums)|\.(md|html?|pdf|sh|pl|py|png|jpg|npy|xml|rels|pkl)$",
     re.IGNORECASE,
 )
-_ITEM_FILES, _USER_FILES = (
-    r"(movies|films|items|books|products)\..*|.*\.item",
-    r"users\..*|.*\.user",
-)
+_ITEM_FILES = r"(movies|films|items|books|products)\..*|.*\.item"
+_USER_FILES = r"users\..*|.*\.user"
 _USUAL_FILES = {
     "ratings": r".*ratings?[^a-z].*|u\.data|.*\.inter",
     "events": r".*(event|view|click|play|purchase|interaction)s?[^a-z].*|.*\.inter",

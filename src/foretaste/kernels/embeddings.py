@@ -83,11 +83,11 @@ def squared_errors(
 def penalty(embeddings: Embeddings, ridge: Ridge) -> float:
     """Σ ridge_γ ‖γ‖² + ridge_β β², summed in an order that the threads don't change."""
     spans = fixed_spans(len(embeddings.bias), 1_000_000 // max(embeddings.factors.shape[1], 1))
-    return sum(over_spans(_penalty, spans, *embeddings, *ridge))
+    return sum(over_spans(span_penalty, spans, *embeddings, *ridge))
 
 
 @kernel
-def _penalty(
+def span_penalty(
     first: int, last: int, factors: Array, bias: Array, ridge: Array, bias_ridge: Array
 ) -> float:
     width, summed = factors.shape[1], 0.0

@@ -133,11 +133,9 @@ def find_modes(
     r, d, p = np.zeros(size, f32), np.zeros(size, f32), np.zeros(size, f32)
     bent, diagonal, y = np.zeros(size, f32), np.zeros(size, f32), np.zeros(size, f32)
     for row in range(first, last):
-        w, start, end = (
-            rows[row],
-            unsigned(indptr[row] - offset),
-            unsigned(indptr[row + 1] - offset),
-        )
+        w = rows[row]
+        start = unsigned(indptr[row] - offset)
+        end = unsigned(indptr[row + 1] - offset)
         promised, is_last = f32(0), False
         for _ in range(MOST_STEPS):
             _sites(start, end, seen, scores, slopes, bends)

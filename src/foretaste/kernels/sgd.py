@@ -10,7 +10,7 @@ import numpy as np
 
 from foretaste.kernels.biases import recentre
 from foretaste.kernels.csr import CSR, indptr_from
-from foretaste.kernels.embeddings import Embeddings, Ridge, _penalty
+from foretaste.kernels.embeddings import Embeddings, Ridge, span_penalty
 from foretaste.kernels.jit import Array, f32, kernel, unsigned
 from foretaste.kernels.simd import LANES, Width, load_row, prefetch, store_row, total, width_of
 from foretaste.kernels.threads import run_all
@@ -118,7 +118,7 @@ def _epochs(
         for rows, ridge in (users, ridges[0]), (items, ridges[1]):
             if len(ridge.bias):
                 offset += recentre(rows.bias, ridge.bias)
-            losses[epoch] += _penalty(
+            losses[epoch] += span_penalty(
                 0, len(rows.bias), rows.factors, rows.bias, ridge.factors, ridge.bias
             )
     return losses, offset

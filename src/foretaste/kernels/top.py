@@ -171,10 +171,8 @@ def scanner(weigh: Any) -> Any:
                 for start in range(0, size, TILE):
                     if not (active >> (start // TILE)) & 1:
                         continue
-                    tile, at = (
-                        load_tile(bias, chunk * LANES, LANES * alone),
-                        chunk * factors * LANES,
-                    )
+                    tile = load_tile(bias, chunk * LANES, LANES * alone)
+                    at = chunk * factors * LANES
                     if alone:
                         for factor in range(factors):
                             own, stride = columns[0, factor, 0], factors * LANES

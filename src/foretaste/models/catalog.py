@@ -57,11 +57,11 @@ def from_spec(spec: str, among: Mapping[str, str] = EVERY, what: str = "The mode
         key, equals, value = setting.partition("=")
         if not equals:
             raise ForetasteError(f"Write each setting in {spec!r} as name=value, not {setting!r}.")
-        settings[key.strip().replace("-", "_")] = _value(value.strip())
+        settings[key.strip().replace("-", "_")] = setting_value(value.strip())
     return model_class(name.strip(), among, what)(**settings)
 
 
-def _value(text: str) -> Any:
+def setting_value(text: str) -> Any:
     for kind in int, float:
         try:
             return kind(text)

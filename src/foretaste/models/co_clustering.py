@@ -167,10 +167,8 @@ class _ClusterFit:
 
     def move(self, side: int) -> bool:
         """Put each row in the cluster where its squared error is least. Returns if any moved."""
-        before, self.clusters[side] = (
-            self.clusters[side],
-            self.errors(side).argmin(axis=1).astype(np.uint32),
-        )
+        before = self.clusters[side]
+        self.clusters[side] = self.errors(side).argmin(axis=1).astype(np.uint32)
         return bool((before != self.clusters[side]).any())
 
 

@@ -143,10 +143,8 @@ class SlopeOneScorer(Scorer):
         return self.score_at(users, items, None)[0]
 
     def score_at(self, users: Array, items: Array, times: Array | None) -> tuple[Array, Array]:
-        scores, known = (
-            self.baseline.score(users, items),
-            np.flatnonzero((users >= 0) & (items >= 0)),
-        )
+        scores = self.baseline.score(users, items)
+        known = np.flatnonzero((users >= 0) & (items >= 0))
         deviations = self.table.asked_for(len(known))
         shifts = mean_deviations(deviations, self.histories, users[known], items[known])
         alone = np.isnan(shifts)

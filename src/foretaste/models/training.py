@@ -170,10 +170,8 @@ class WeightedTraining(LocalTraining):
         self._totals, values = self._sums(weights), values - self.centre
         squares = float((weights * values * values).sum())
         self.spread = spread or spread_of(squares, self.weight, self.centre)
-        self.sums, self.squares = (
-            self._sums(weights * values / self.spread),
-            squares / self.spread**2,
-        )
+        self.sums = self._sums(weights * values / self.spread)
+        self.squares = squares / self.spread**2
 
     @property
     def totals(self) -> tuple[Array, Array]:

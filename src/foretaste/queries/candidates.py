@@ -26,7 +26,7 @@ _ITEM_BITS = 32
 class OwnItems(NamedTuple):
     """Some items for each user. Users whom the model lacks are numbered after its own."""
 
-    keys: Array  # sorted `pair_keys`
+    keys: Array  # sorted `person_keys`
     others: dict[str, int]
 
     def of(self, audience: Audience) -> Array:
@@ -38,7 +38,7 @@ class OwnItems(NamedTuple):
         first, last = np.searchsorted(self.keys, [users << _ITEM_BITS, users + 1 << _ITEM_BITS])
         indptr = indptr_from(last - first)
         keys = self.keys[np.repeat(first - indptr[:-1], last - first) + np.arange(indptr[-1])]
-        return pair_keys(np.arange(len(users)).repeat(last - first), keys.astype(np.uint32))
+        return person_keys(np.arange(len(users)).repeat(last - first), keys.astype(np.uint32))
 
 
 class Candidates(NamedTuple):
@@ -70,19 +70,19 @@ class Candidates(NamedTuple):
             return had
         keys = np.empty(0, np.int64) if self.denied is None else self.denied.of(audience)
         if not seen:
-            keys = np.sort(np.append(keys, pair_keys(had.owners(), had.indices)), kind="stable")
+            keys = np.sort(np.append(keys, person_keys(had.owners(), had.indices)), kind="stable")
         return _as_rows(_distinct(keys), had.n_rows)
 
     def own(self, audience: Audience, excluded: CSR) -> CSR:
         """Each person's own candidates, less those that are excluded or not eligible."""
         assert self.allowed is not None
         keys = self.allowed.of(audience)
-        barred = np.append(pair_keys(excluded.owners(), excluded.indices), np.iinfo(np.int64).max)
+        barred = np.append(person_keys(excluded.owners(), excluded.indices), np.iinfo(np.int64).max)
         is_open = barred[np.searchsorted(barred, keys)] != keys
         return _as_rows(keys[is_open & self.eligible[keys.astype(np.uint32)]], excluded.n_rows)
 
 
-def pair_keys(people: Array, items: Array) -> Array:
+def person_keys(people: Array, items: Array) -> Array:
     """One integer for each pair, which sorts by person and then by item."""
     return people.astype(np.int64) << _ITEM_BITS | items
 
@@ -136,14 +136,12 @@ def _own_items(fitted: Fitted, name: str, source: Any) -> OwnItems:
             "items, pass the column of ids. ",
             *error.args,
         ) from None
-    (users, others), items = (
-        user_numbers(fitted, pairs["user"]),
-        fitted.ids[ITEMS].rows(pairs["item"]),
-    )
+    (users, others) = user_numbers(fitted, pairs["user"])
+    items = fitted.ids[ITEMS].rows(pairs["item"])
     if len(items) and items.max() == UNKNOWN:
         _check_unknown(fitted, name, pairs["item"][0], users.min() >= len(fitted.ids[USERS]))
     known = items != UNKNOWN
-    return OwnItems(_distinct(np.sort(pair_keys(users[known], items[known]))), others)
+    return OwnItems(_distinct(np.sort(person_keys(users[known], items[known]))), others)
 
 
 def _listed(fitted: Fitted, name: str, items: Any) -> Array:

@@ -22,5 +22,6 @@ def export(
     foretaste export films.ft -o tables
     """
     check_output_folder(folder, ["*.parquet", "predict.sql"], [model_file])
-    load_model(model_file).export(folder)
-    terminal.notice(f"Wrote Parquet tables to {folder}. Its predict.sql has the formula.")
+    (model := load_model(model_file)).export(folder)
+    formula = " Its predict.sql has the formula." * (model.fitted.rating_model is not None)
+    terminal.notice(f"Wrote Parquet tables to {folder}.{formula}")

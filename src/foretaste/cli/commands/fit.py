@@ -98,7 +98,7 @@ def fit(
         if remote:
             model = remote.fit(model, ratings, ranker=inner, **tables)
         elif isinstance(model, Ranker):
-            model.fit(had if ratings is None else _with_events(ratings, had), **tables)
+            model.fit(had if ratings is None else ratings.with_events(had), **tables)
         else:
             model.fit(ratings, events=had, ranker=inner, **tables)
         del ratings, had
@@ -135,13 +135,6 @@ def _chosen(
             "ranker with --ranker, or leave out --model."
         )
     return model, inner
-
-
-def _with_events(ratings: Any, events: Any) -> Any:
-    from foretaste.data.events import Events
-
-    logs = [log for log in (ratings.unrated, events) if log is not None]
-    return replace(ratings, unrated=Events.joined(logs)) if logs else ratings
 
 
 def _report(what: str, started: float, facts: dict[str, Any]) -> None:

@@ -111,14 +111,14 @@ def tune(
 
 def _span(text: str) -> tuple[str, Any]:
     from foretaste.checks import is_number
-    from foretaste.models.catalog import _value
+    from foretaste.models.catalog import setting_value
 
     name, equals, values = text.partition("=")
-    ends = tuple(map(_value, values.split("..")))
+    ends = tuple(map(setting_value, values.split("..")))
     is_range = len(ends) == 2 and all(map(is_number, ends))
     if not equals or (len(ends) > 1 and not is_range):
         raise ForetasteError(f"Write --search as name=low..high or name=a,b,c, not {text!r}.")
-    choices = [_value(value.strip()) for value in values.split(",")]
+    choices = [setting_value(value.strip()) for value in values.split(",")]
     return name.strip().replace("-", "_"), ends if is_range else choices
 
 

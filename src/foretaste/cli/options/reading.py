@@ -300,10 +300,8 @@ def _file_settings(flags: PairReading | _Table) -> dict[str, Any]:
 
 def _words(values: list[str] | None) -> dict[str, float] | None:
     """A word may itself hold commas, as in `No, never=1,Yes=2`."""
-    pair, text = (
-        r"([^=]+)=\s*([-+]?[0-9]*\.?[0-9]+)\s*,",
-        "".join(f"{each}," for each in values or ()),
-    )
+    pair = r"([^=]+)=\s*([-+]?[0-9]*\.?[0-9]+)\s*,"
+    text = "".join(f"{each}," for each in values or ())
     if rest := re.sub(pair, "", text):
         raise ForetasteError(f"--values takes WORD=NUMBER, not {rest[:-1]!r}.")
     return {word: float(number) for word, number in re.findall(pair, text)} or None

@@ -96,10 +96,8 @@ def scale_of_tally(
         )
     is_enough = n >= FEWEST_ROWS and len(distinct) >= FEWEST_VALUES
     if is_enough and (marker := _marker(distinct, counts)) is not None:
-        rest, count = (
-            distinct[distinct < marker] if marker > distinct[1] else distinct[1:],
-            counts[distinct == marker][0],
-        )
+        rest = distinct[distinct < marker] if marker > distinct[1] else distinct[1:]
+        count = counts[distinct == marker][0]
         raise ForetasteError(
             f"{place_of(marker) if place_of else source}: "
             f"the rating {marker:g} is ambiguous. It is in {count:,} of {n:,} rows and "

@@ -74,10 +74,8 @@ def from_matrix(table: RawTable, options: ReadOptions) -> dict[str, Column]:
         has_top, has_left = _labels_of_file(table, top, below, options.header, spellings)
         columns = below if has_top else columns
     else:
-        has_top, has_left = (
-            table.header is not None,
-            _has_label_column(table, top, columns, spellings),
-        )
+        has_top = table.header is not None
+        has_left = _has_label_column(table, top, columns, spellings)
     first = int(has_left or bool(named))
     left, body = columns[0], columns[first:]
     if not body:

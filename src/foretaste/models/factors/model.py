@@ -174,10 +174,8 @@ class LatentFactors(Model):
         small_data_epochs = min(2_000_000 // training.n, 500)
         epochs = max(20, small_data_epochs) if is_auto(self.iterations) else int(self.iterations)
         if not is_auto(self.learning_rate):
-            rate, fit = (
-                float(self.learning_rate),
-                FactorFit(training, priors, self.factors, self.seed),
-            )
+            rate = float(self.learning_rate)
+            fit = FactorFit(training, priors, self.factors, self.seed)
             fit.descend(
                 [(rate * training.spread, rate)] * epochs,
                 start=0.1 / np.sqrt(max(training.spread, 1)),

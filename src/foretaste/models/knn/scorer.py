@@ -50,6 +50,7 @@ NOTHING_STORED = Stored(np.empty(0, np.int32), np.empty((0, 0), f32))
 # Measures over common raters give 1 to a pair with one or two. Lists of similar items shrink them.
 LISTING_SHRINKAGE = 25.0
 TARGETS_PER_STEP = 2000
+MOST_REVERSED = 25_000_000  # similarities held at once for one asker
 FEWEST_TO_PRUNE = 16  # users; for fewer, laying out the similarities costs more than it saves
 
 
@@ -182,6 +183,8 @@ class KNNScorer(Scorer):
 
     def _votes(self, targets: Array, askers: Array) -> Array:
         stored, n = self._stored_for(len(targets)), self.inputs.targets.n_rows
+        if self._is_quicker_in_reverse(stored, targets, askers):
+            return self._votes_in_reverse(stored, targets, int(askers[0]))
         steps = min(len(targets), n) // TARGETS_PER_STEP
         if steps < 4:
             return weighted_votes(self.inputs, self.ballot, stored, targets, askers)
@@ -192,6 +195,31 @@ class KNNScorer(Scorer):
                 self.inputs, self.ballot, stored, targets[part], askers[part]
             )
         return votes
+
+    def _is_quicker_in_reverse(self, stored: Stored, targets: Array, askers: Array) -> bool:
+        """Whether one asker's own rows take less computing than those of the targets."""
+        if len(targets) < 2 or not self.ballot.skip_target or (askers != askers[0]).any():
+            return False
+        own, work = self.ballot.votes.take(askers[:1]).indices, self.inputs.targets.counts
+        if len(stored.slots):
+            work *= stored.slots < 0
+        fits = 0 < len(own) * self.inputs.n <= MOST_REVERSED
+        return bool(fits and 2 * work[own].sum() < work[targets].sum())
+
+    def _votes_in_reverse(self, stored: Stored, targets: Array, asker: int) -> Array:
+        """Similarity is symmetric, so the rows of the asker's items hold all that is needed."""
+        own = self.ballot.votes.take(np.array([asker]))
+        items = own.indices.view(np.int32)
+        slots = stored.slots[items] if len(stored.slots) else np.full(len(items), -1)
+        rows = np.empty((len(items), self.inputs.n), f32)
+        rows[slots < 0] = similarity_rows(self.inputs, items[slots < 0])
+        if slots.max() >= 0:
+            rows[slots >= 0] = stored.rows[slots[slots >= 0]]
+        places = np.arange(len(items), dtype=np.uint32)
+        rows[places, items] = -2  # below any similarity, so that no item is its own neighbour
+        ballot = self.ballot._replace(votes=own._replace(indices=places), skip_target=False)
+        by_target = Stored(np.arange(self.inputs.n, dtype=np.int32), np.ascontiguousarray(rows.T))
+        return weighted_votes(self.inputs, ballot, by_target, targets, np.zeros_like(targets))
 
     def terms(self, user: int, item: int, history: Interactions) -> list[Term]:
         terms = self.baseline.terms(user, item, history)
