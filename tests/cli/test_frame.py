@@ -32,7 +32,7 @@ def test_help_imports_nothing_heavy(spawn):
         "print(*sys.modules, file=sys.stderr)"
     )
     modules = set(spawn("-c", code).communicate()[1].split())
-    assert "typer" in modules and not modules & {"numpy", "polars", "numba", "scipy", "rich"}
+    assert "click" in modules and not modules & {"numpy", "polars", "numba", "scipy", "rich"}
 
 
 def test_a_question_imports_no_compiler_and_no_solver(shell, spawn):

@@ -6,13 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
 import foretaste as ft
 from foretaste.cli.commands.explain import print_account
 from foretaste.cli.commands.predict import one_pair
 from foretaste.cli.commands.recommend import STARS, trimmed
 from foretaste.cli.commands.serve import LOOPBACK, Port, require_server, run_server
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import Seed, model_from
 from foretaste.cli.options.paths import check_output_folder, expanded
 from foretaste.cli.output import terminal

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Option
-
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import Seed
 from foretaste.cli.options.paths import check_output
 from foretaste.cli.options.reading import EventFile, ItemTable, RatingsFiles, Reading, UserTable

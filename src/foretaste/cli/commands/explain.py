@@ -3,10 +3,9 @@
 import warnings
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
 from foretaste.cli.commands.predict import UserAndItem, one_pair, warn_of_fallbacks
 from foretaste.cli.options import naming
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output

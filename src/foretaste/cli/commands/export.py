@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
-
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.options.paths import check_output_folder
 from foretaste.cli.output import terminal

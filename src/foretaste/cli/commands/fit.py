@@ -4,10 +4,9 @@ import time
 from dataclasses import replace
 from typing import Annotated, Any
 
-from typer import Option
-
 from foretaste.cli.commands.inspect import described, learned_facts
 from foretaste.cli.options.cluster import Cluster, on_cluster
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import (
     RANKER_HELP,
     SPEC_HELP,

@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from foretaste.cli.options import naming
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import ModelFile, NewModelFile, load_model, save_model
 from foretaste.cli.options.paths import check_output
 from foretaste.cli.options.reading import PairReading
@@ -30,7 +29,7 @@ def forget(
     output: NewModelFile,
     reading: PairReading,
 ) -> None:
-    """Remove users or items with their ratings, or single ratings, from a model.
+    """Remove users, items or single ratings from a model.
 
     What other users and items learned from those ratings stays until the next fit.
 

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
+from foretaste.cli.options.flags import Argument, Option
 from foretaste.cli.options.models import load_model
 from foretaste.cli.options.paths import is_model_file
 from foretaste.cli.options.reading import EventFile, Reading

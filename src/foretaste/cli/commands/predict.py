@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
 from foretaste.cli.options import naming
 from foretaste.cli.options.cluster import Cluster, on_cluster
+from foretaste.cli.options.flags import Argument, Option
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.options.reading import PairReading
 from foretaste.cli.output import terminal

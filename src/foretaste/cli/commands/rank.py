@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from foretaste.cli.commands.predict import known_pairs
 from foretaste.cli.commands.recommend import STARS
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.lists import Order
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.options.reading import PairReading

@@ -4,10 +4,9 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
 from foretaste.cli.options import naming
 from foretaste.cli.options.cluster import Cluster, on_cluster
+from foretaste.cli.options.flags import Argument, Option
 from foretaste.cli.options.lists import Filters, Order
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.options.reading import Reading

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from typer import Option
-
+from foretaste.checks import check_whole
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.output.results import Output
 from foretaste.errors import ForetasteError
@@ -19,9 +19,7 @@ def scores(
         float | None,
         Option(metavar="CHANCE", help="How often the score lies from low to high.  [default: 0.9]"),
     ] = None,
-    n: Annotated[
-        int | None, Option("-n", metavar="N", min=1, help="Only the first N rows.")
-    ] = None,
+    n: Annotated[int | None, Option("-n", metavar="N", help="Only the first N rows.")] = None,
     output: Output,
 ) -> None:
     """Score the items fairly, allowing for harsh and generous raters.
@@ -34,6 +32,8 @@ def scores(
     """
     if users and level is not None:
         raise ForetasteError("--level is for the items' scores, so it cannot go with --users.")
+    if n is not None:
+        check_whole("-n", n, 1)
     output.check(model_file)
     model = load_model(model_file)
     table = model.user_scores() if users else model.item_scores(0.9 if level is None else level)

@@ -5,8 +5,7 @@ import time
 from threading import Thread
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import ModelFile
 from foretaste.cli.output import terminal
 

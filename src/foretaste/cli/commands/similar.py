@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
 from foretaste.cli.options import naming
+from foretaste.cli.options.flags import Argument, Option
 from foretaste.cli.options.lists import Filters
 from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.output import terminal

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
+from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import Seed, save_model
 from foretaste.cli.options.paths import check_output
 from foretaste.cli.options.reading import EventFile, ItemTable, RatingsFiles, Reading, UserTable

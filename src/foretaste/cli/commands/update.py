@@ -27,7 +27,7 @@ def update(
     items: ItemTable,
     users: UserTable,
 ) -> None:
-    """Add ratings, events, titles or attributes, without fitting again.
+    """Add ratings, events or attributes, without fitting again.
 
     Of two ratings of a pair, the later stands. The new model may take the old one's place.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from foretaste.cli.options.flags import Option
 
 if TYPE_CHECKING:
     from foretaste.models.base import Model

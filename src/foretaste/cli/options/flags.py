@@ -1,9 +1,28 @@
-"""Groups of flags that several commands share."""
+"""How a command declares its arguments and flags: in its parameters' annotations."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
-from inspect import Parameter, Signature, signature
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+
+class Argument(NamedTuple):
+    metavar: str
+    help: str
+
+
+class Option:
+    """With no names, the flag is the parameter's name. `show_default` may describe the default."""
+
+    def __init__(
+        self,
+        *names: str,
+        help: str,
+        metavar: str | None = None,
+        heading: str = "Options",
+        show_default: bool | str = True,
+    ) -> None:
+        self.names, self.help, self.metavar = names, help, metavar
+        self.heading, self.show_default = heading, show_default
 
 
 @dataclass(frozen=True)
@@ -15,37 +34,6 @@ class Flags:
     @classmethod
     def parameter_name(cls, field: str) -> str:
         return f"{cls.prefix}_{field}".removesuffix("_file") if cls.prefix else field
-
-
-def with_flags_spread(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer needs it, with a parameter for each flag of each group."""
-    groups: dict[str, type[Flags]] = {}
-    parameters = []
-    for name, parameter in signature(command).parameters.items():
-        if isinstance(group := parameter.annotation, type) and issubclass(group, Flags):
-            groups[name] = group
-            parameters += [
-                Parameter(
-                    group.parameter_name(field.name),
-                    Parameter.KEYWORD_ONLY,
-                    default=field.default,
-                    annotation=field.type,
-                )
-                for field in fields(group)
-            ]
-        else:
-            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
-
-    def spread(**arguments: Any) -> None:
-        gathered = {
-            name: group(*(arguments.pop(group.parameter_name(f.name)) for f in fields(group)))
-            for name, group in groups.items()
-        }
-        command(**arguments, **gathered)
-
-    vars(spread)["__signature__"] = Signature(parameters)
-    spread.__doc__ = command.__doc__
-    return spread
 
 
 def split_at_commas(values: Iterable[str] | None) -> list[str] | None:

@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
 from foretaste.cli.options import naming
-from foretaste.cli.options.flags import Flags
+from foretaste.cli.options.flags import Flags, Option
 from foretaste.errors import ForetasteError
 
 if TYPE_CHECKING:

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
+from foretaste.cli.options.flags import Argument, Option
 from foretaste.cli.options.paths import expanded
 from foretaste.cli.output import terminal
 

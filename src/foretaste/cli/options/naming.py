@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from itertools import filterfalse
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
+from foretaste.cli.options.flags import Option
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError, listed
 

@@ -7,9 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 from warnings import catch_warnings
 
-from typer import Argument, Option
-
-from foretaste.cli.options.flags import Flags, split_at_commas
+from foretaste.cli.options.flags import Argument, Flags, Option, split_at_commas
 from foretaste.cli.options.paths import is_model_file
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError, Setting
@@ -36,7 +34,7 @@ _WEIGHT = "A column of weights, 0 or more."
 
 def _flag(help: str, metavar: str | None = None, *names: str) -> Any:
     heading = "Reading (a COLUMN is a name, or a position from 0)"
-    return Option(*names, metavar=metavar, help=help, rich_help_panel=heading, show_default=False)
+    return Option(*names, metavar=metavar, help=help, heading=heading, show_default=False)
 
 
 @dataclass(frozen=True)
@@ -139,7 +137,7 @@ class Reading(PairReading):
 
 def _event_flag(help: str, metavar: str | None = None, *names: str) -> Any:
     heading = "Reading --events beside RATINGS (alone, they take the flags for reading)"
-    return Option(*names, metavar=metavar, help=help, rich_help_panel=heading, show_default=False)
+    return Option(*names, metavar=metavar, help=help, heading=heading, show_default=False)
 
 
 @dataclass(frozen=True)
@@ -192,7 +190,7 @@ class EventFile(Flags):
 
 def _detail(help: str, metavar: str | None = None) -> Any:
     heading = "Reading the tables of --items and --users"
-    return Option(metavar=metavar, help=help, rich_help_panel=heading, show_default=False)
+    return Option(metavar=metavar, help=help, heading=heading, show_default=False)
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
-from foretaste.cli.options.flags import Flags, split_at_commas
+from foretaste.cli.options.flags import Flags, Option, split_at_commas
 from foretaste.cli.options.models import RANKER_HELP, SPEC_HELP
 from foretaste.cli.options.reading import EventFile, Reading
 from foretaste.cli.output import terminal
@@ -19,7 +17,7 @@ MODEL_HELP = f"{SPEC_HELP} Or a ranker: {RANKER_HELP}."
 
 
 def _flag(help: str, metavar: str | None = None, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help, rich_help_panel="Choosing what is tested")
+    return Option(*names, metavar=metavar, help=help, heading="Choosing what is tested")
 
 
 Folds = Annotated[int | None, _flag("Test every pair once, in N random folds.", "N")]
@@ -68,7 +66,7 @@ class Testing(Flags):
 
 
 def _list_flag(help: str, metavar: str, default: str) -> Any:
-    return Option(metavar=metavar, help=help, show_default=default, rich_help_panel="Judging lists")
+    return Option(metavar=metavar, help=help, show_default=default, heading="Judging lists")
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
-from foretaste.cli.options.flags import Flags
+from foretaste.cli.options.flags import Flags, Option
 from foretaste.cli.options.paths import check_output
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError

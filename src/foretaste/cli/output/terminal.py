@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-import typer
+import click
 
 from foretaste.errors import ForetasteWarning, Phrase, Setting, without_password
 from foretaste.errors import counted as counted
@@ -84,4 +84,4 @@ def _tell(message: str, **style: Any) -> None:
 
 def _styled(text: str, stream: TextIO, style: dict[str, Any]) -> str:
     plain = not style or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return text if plain or not stream.isatty() else typer.style(text, **style)
+    return text if plain or not stream.isatty() else click.style(text, **style)
