@@ -71,6 +71,8 @@ class FittedRanker(Storable, ABC):
     uses_preferences: ClassVar[bool] = False
     # If true, `contributions` only estimates `falls`, which then orders the first few reasons.
     estimates_falls: ClassVar[bool] = False
+    # If true, its lists come from `top_items`, and it has `top_weighted`.
+    scans: ClassVar[bool] = False
 
     @abstractmethod
     def scores(self, people: People) -> Array:
@@ -94,9 +96,9 @@ class FittedRanker(Storable, ABC):
 
     def top_weighted(
         self, people: People, eligible: Array, excluded: CSR, n: int, weighting: Weighting
-    ) -> tuple[Array, Array] | None:
-        """`top` under a weighting, for rankers that scan by `top_items`. It saves rescoring."""
-        return None
+    ) -> tuple[Array, Array]:
+        """`top` under a weighting, for a ranker that `scans`. It saves rescoring."""
+        raise NotImplementedError
 
     def top_scaled(
         self, people: People, eligible: Array, excluded: CSR, n: int, scales: Array

@@ -110,9 +110,8 @@ class Ordering(NamedTuple):
         n: int,
     ) -> Lists:
         """The ranker's score, scaled down by the chance of a high rating, bounds the result."""
-        weighting = raters.weighting() if self.scales is None else None
-        if lists := weighting and ranking.top_weighted(people, eligible, excluded, n, weighting):
-            return lists
+        if ranking.scans and self.scales is None and (weighting := raters.weighting()):
+            return ranking.top_weighted(people, eligible, excluded, n, weighting)
 
         def shortlist(some: Array | None, depth: int) -> tuple[Array, Array, Array]:
             if some is None:

@@ -27,6 +27,7 @@ class VectorRanker(FittedRanker):
     vectors: Array  # (items, rank): all that was learned about each item
     counts: Array
 
+    scans = True
     popularity_weight: ClassVar[float]
     least_score: ClassVar[float] = -np.inf
 

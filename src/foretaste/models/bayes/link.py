@@ -90,7 +90,7 @@ class Link(ABC):
         """What each rating says of its latent value."""
 
     def fit_cuts(self, rows: RatedRows, seen: Censored, scores: Array, chosen: Array) -> bool:
-        """Improve the cuts of the marked rows. Returns whether there were any."""
+        """Improve the cuts of the marked rows, and `seen` with them. Returns whether it did."""
         return False
 
     @abstractmethod

@@ -120,10 +120,10 @@ class OrderedProbit(Likelihood, Link):
     def fit_cuts(self, rows: RatedRows, seen: modes.Censored, scores: Array, chosen: Array) -> bool:
         if rows.side == ITEMS or not (len(self.scale.anchor) and chosen.any()):
             return False
-        ratings = rows.ratings.indptr, rows.owners, chosen, self._levels_of(rows), seen, scores
-        modes.fit_knots(
-            *ratings, self.scale.positions, self.scale.anchor, *self.gap_prior, self.knots
-        )
+        scale, levels = self.scale, self._levels_of(rows)
+        ratings = rows.ratings.indptr, rows.owners, chosen, levels, seen, scores
+        modes.fit_knots(*ratings, scale.positions, scale.anchor, *self.gap_prior, self.knots)
+        modes.bounds(rows.pairs()[USERS], levels, self.knots, scale.positions, *seen[:2])
         return True
 
     def note(self, rows: RatedRows, scores: Array, evidence: Array, kept: Kept) -> None:

@@ -36,7 +36,7 @@ class ModeFinder:
 
     def solve(self, seen: Censored) -> None:
         """From where the last solve ended."""
-        self.seen, spans = seen, row_spans(self.rated.csr(), 60 + 3 * len(self.root))
+        spans = row_spans(self.rated.csr(), 60 + 3 * len(self.root))
         problem = self.rated.indptr, self._places, self._design, seen
         over_spans(find_modes, spans, *problem, self._white, self.scores, self.evidence)
 
@@ -71,10 +71,10 @@ class Editor(NamedTuple):
         prior, other = self.priors[rows.side], self.sides[1 - rows.side].embeddings
         means = prior.means(had, rows.owners) + kept.offsets
         found = ModeFinder(prior, means, kept.starts, rows.ratings, other)
-        found.solve(self.link.observed(rows))
+        found.solve(seen := self.link.observed(rows))
         # On cuts of five training sets, a second round of this gained nothing.
-        if self.link.fit_cuts(rows, found.seen, found.scores, kept.is_fresh):
-            found.solve(self.link.observed(rows))
+        if self.link.fit_cuts(rows, seen, found.scores, kept.is_fresh):
+            found.solve(seen)
         self.link.note(rows, found.scores, found.evidence, kept)
         self._set(rows.side, rows.owners, found.rows)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from foretaste.data.interactions import Interactions
 from foretaste.kernels.jit import Array, f32
+from foretaste.kernels.opinions import opinions
 from foretaste.rankers.history import steps_back, strengths
 
 ONWARD = "onward"  # in the place of a history, the best items of the signal before
@@ -17,9 +18,7 @@ _DECAYS = {f"last {span}": np.exp(-_STEPS / span) for span in (3, 12)} | {
 }
 # Each recency profile by steps back. A weight too small to matter is 0, which skips its entry.
 RECENCY = {name: np.where(decay > 0.01, decay, 0).astype(f32) for name, decay in _DECAYS.items()}
-OWN_MEAN_PRIOR = 3  # ratings at the overall mean, counted in each person's own
 
-DISLIKED = 2.5  # deviations below the mean at which a rating is wholly a dislike
 # Three horror films ask for horror, though the people who have seen them go on to see anything.
 # The theme is the square of an item's mean cosine to the history, so it is faint unless the history
 # agrees with itself. Its weight cost no nDCG from five random ratings, on MovieLens users.
@@ -98,7 +97,8 @@ def profiles(
 ) -> Array:
     """A row for each named profile, and a column for each entry."""
     out, steps = np.empty((len(names), len(history)), f32), None
-    out[:], liking = (1, 0) if history.ratings is None else _opinions(history, moments)
+    ratings = None if history.ratings is None else history.ratings.astype(float, copy=False)
+    out[:], liking = (1, 0) if ratings is None else opinions(history.indptr, ratings, *moments)
     for row, name in zip(out, names, strict=True):
         if name in RECENCY:
             steps = steps_back(history) if steps is None else steps
@@ -108,21 +108,7 @@ def profiles(
         elif name == "weighted":
             row *= strengths(history)
         elif name == "rated":
-            row *= history.ratings is not None and ~np.isnan(history.ratings)
+            row *= ratings is not None and ~np.isnan(ratings)
         elif name == "liking":
             row[:] = liking
     return out
-
-
-def _opinions(history: Interactions, moments: RatingMoments) -> tuple[Array, Array]:
-    """How much each entry counts as interest, and its rating less the person's own mean.
-
-    In a long history a disliked item still shows what its user picks. Someone who names only a
-    few items, and dislikes one, is asking for something else.
-    """
-    assert history.ratings is not None
-    is_rated, users = ~np.isnan(history.ratings), history.users()
-    z = np.where(is_rated, (history.ratings.astype(float) - moments.mean) / moments.deviation, 0)
-    own = np.bincount(users, z) / (np.bincount(users, is_rated) + OWN_MEAN_PRIOR)
-    dislike = np.minimum(np.maximum(z / -DISLIKED, 0), 1)
-    return 1 - 2 * dislike / history.counts[users], z - own[users] * is_rated
