@@ -88,6 +88,21 @@ def test_it_learns_what_follows_what(most_dense, monkeypatch):
     assert hit_rate(order="step") > 0.95 > 0.7 > hit_rate()
 
 
+def test_someone_active_lately_gets_what_is_popular_lately(tmp_path):
+    """Each user visits once, and the last fifth of them begin with a new item."""
+    random = np.random.default_rng(0)
+    visits = np.array([random.choice(100, 8, replace=False) for _ in range(400)])
+    visits[320:-1, 0], visits[-1] = 100, visits[0]
+    user, step = np.divmod(np.arange(visits.size), 8)
+    times = 1_700_000_000 + 86_400 * user + 60 * step
+    ranker = ft.Blend().fit(pl.DataFrame({"user": user, "item": visits.ravel(), "time": times}))
+    long_ago, lately = ranker.rank({0: [100], 399: [100]})["score"]
+    assert lately > 5 * long_ago
+    assert ranker.recommend(399, 1)["item"][0] == 100
+    ranker.save(tmp_path / "m.ft")
+    assert ft.load(tmp_path / "m.ft").recommend().equals(ranker.recommend())
+
+
 def test_ties_in_time_do_not_make_neighbouring_ids_follow_one_another(had, events_of):
     events = events_of(had).with_columns(time=1_700_000_000 + 86_400 * pl.col("user"))
     links = ft.Blend().fit(events).fitted.ranking.parts.links_of("next")

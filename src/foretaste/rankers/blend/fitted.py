@@ -17,6 +17,8 @@ from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.signals import concave
 from foretaste.rankers.blend.cold import with_cold_items
 from foretaste.rankers.blend.content import Content
+from foretaste.rankers.blend.present import Present
+from foretaste.rankers.blend.signals import BY_NAME
 from foretaste.rankers.blend.storage import anonymous, store_blend, without_gone_items
 from foretaste.rankers.blend.tables import Batch, Tables
 from foretaste.rankers.blend.weights import Weighed, Weights
@@ -33,6 +35,7 @@ class FittedBlend(FittedRanker):
     parts: Tables
     weighed: Weighed
     content: Content | None
+    present: Present | None
     data: RankerData
 
     estimates_falls = True
@@ -119,9 +122,12 @@ class FittedBlend(FittedRanker):
         return falls
 
     def falls(self, history: Interactions, items: Array, entries: Array) -> Array:
-        """Ties in time are settled first, since leaving an entry out would shuffle them."""
-        is_ordered = history.times is not None or history.order is not None
-        return super().falls(with_steps(history) if is_ordered else history, items, entries)
+        """Leaving an entry out must not shuffle ties in time, or change when the person left."""
+        if history.times is not None or history.order is not None:
+            history = with_steps(history)
+        if history.times is not None and len(history):
+            history = replace(history, times=np.full_like(history.times, history.times.max()))
+        return super().falls(history, items, entries)
 
     def revised(self, revision: Revision, data: RankerData) -> "FittedBlend | None":
         """Histories are read afresh for each list, so only the items' side can change."""
@@ -147,7 +153,7 @@ class FittedBlend(FittedRanker):
             if content is not None and table is not None:  # its regression echoes rare items too
                 unlearned = replace(content, regression=content.regression[:0])
                 tables, content = with_cold_items(tables, unlearned, table)
-        store_blend(archive, tables, self.weighed, content)
+        store_blend(archive, tables, self.weighed, content, self.present)
 
     def facts(self) -> dict[str, Any]:
         """A signal's weight is how far it lifts its best item's logit, at the typical length."""
@@ -160,6 +166,9 @@ class FittedBlend(FittedRanker):
 
     def _batch(self, history: Interactions) -> Batch:
         weights = self.weighed.by_length.take(history.counts, axis=0, mode="clip")
+        if self.present is not None:
+            lately = self.parts.signals.index(BY_NAME["popular lately"])
+            weights[:, lately, ::2] += self.present.lifts(history)[:, None]
         return self.parts.batch(history, self.data.item_counts, weights)
 
     @cached_property

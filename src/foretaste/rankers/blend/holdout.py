@@ -52,13 +52,20 @@ def hold_out(entries: Interactions, shortest: int, random: np.random.Generator) 
     return Validation(rest, Examples(rest.take(users), hits), short)
 
 
+def latest_entries(entries: Interactions) -> Array | None:
+    """A mask of the latest entries of all, if enough users who came before return in them."""
+    if entries.times is None:
+        return None
+    late = entries.times >= np.quantile(entries.times, 1 - LATEST_SHARE, method="lower")
+    n_late = np.diff(np.searchsorted(np.flatnonzero(late), entries.indptr))
+    n_returning = np.count_nonzero((n_late > 0) & (n_late < entries.counts))
+    return late if n_returning >= FEWEST_RETURNING else None
+
+
 def _later(entries: Interactions, n_users: int, random: np.random.Generator) -> tuple[Array, bool]:
-    """The latest entries of all if enough users return in them, else of each user, else any."""
-    if entries.times is not None:
-        late = entries.times >= np.quantile(entries.times, 1 - LATEST_SHARE, method="lower")
-        n_late = np.diff(np.searchsorted(np.flatnonzero(late), entries.indptr))
-        if np.count_nonzero((n_late > 0) & (n_late < entries.counts)) >= FEWEST_RETURNING:
-            return late, True
+    """The latest entries of all if there are such, else of each user, else any."""
+    if (late := latest_entries(entries)) is not None:
+        return late, True
     if entries.order is None:
         return random.random(len(entries), f32) < RANDOM_SHARE, False
     last = np.clip(entries.counts // 4, 1, np.clip(WANTED_HITS // max(n_users, 1), 1, MOST_LAST))

@@ -20,6 +20,7 @@ from foretaste.rankers.blend.content import Content
 from foretaste.rankers.blend.fitted import FittedBlend
 from foretaste.rankers.blend.holdout import hold_out, shortest_usual
 from foretaste.rankers.blend.learning import FINE_POWER, Learner, fine_rank, has_dense_head
+from foretaste.rankers.blend.present import Present
 from foretaste.rankers.blend.signals import RECENCY, SIGNALS, RatingMoments, Signal
 from foretaste.rankers.blend.storage import restore_blend
 from foretaste.rankers.blend.tables import (
@@ -83,7 +84,7 @@ class Blend(Ranker):
         tables = learn(entries, "Learning what goes with what")
         if content is not None and data.item_table is not None:
             tables, content = with_cold_items(tables, content, data.item_table)
-        return FittedBlend(tables, weighed, content, data)
+        return FittedBlend(tables, weighed, content, Present.of(entries), data)
 
     def restore(self, archive: Archive, data: RankerData) -> FittedBlend:
         return FittedBlend(*restore_blend(archive, data), data)

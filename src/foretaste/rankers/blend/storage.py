@@ -12,6 +12,7 @@ from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.signals import ALIGNMENT
 from foretaste.rankers.blend.content import Content
 from foretaste.rankers.blend.learning import Learner
+from foretaste.rankers.blend.present import Present
 from foretaste.rankers.blend.signals import BY_NAME, RatingMoments
 from foretaste.rankers.blend.tables import (
     FACTORED,
@@ -32,7 +33,11 @@ BOUND = {"least": -1e6, "below": 1e6}  # far beyond anything learned, and far fr
 
 
 def store_blend(
-    archive: Archive, tables: Tables, weighed: Weighed, content: Content | None
+    archive: Archive,
+    tables: Tables,
+    weighed: Weighed,
+    content: Content | None,
+    present: Present | None,
 ) -> None:
     tables.catalogue.store(archive)
     store_links(archive.section("links"), tables.links, tables.n_warm, np.float16)
@@ -49,9 +54,13 @@ def store_blend(
     )
     if content is not None:
         content.store(archive.section("content"))
+    if present is not None:
+        archive.section("present").put(**present._asdict())
 
 
-def restore_blend(archive: Archive, data: RankerData) -> tuple[Tables, Weighed, Content | None]:
+def restore_blend(
+    archive: Archive, data: RankerData
+) -> tuple[Tables, Weighed, Content | None, Present | None]:
     names = archive.fact("signals", list)
     require(all(type(n) is str and n in BY_NAME for n in names), "the ranker has unknown signals")
     require(names == [name for name in BY_NAME if name in names], "its signals are out of order")
@@ -75,7 +84,10 @@ def restore_blend(archive: Archive, data: RankerData) -> tuple[Tables, Weighed, 
     moments = RatingMoments(archive.number("mean"), archive.number("deviation", 1e-300))
     tables = Tables(signals, catalogue, n_warm, links, vectors, priors, moments)
     entries = archive.fact("entries", int) if "entries" in archive else 0
-    return tables, Weighed(weights, signals, entries, archive.fact("hits", int)), content
+    present = None
+    if "present.end" in archive and "popular lately" in names:
+        present = Present(archive.number("present.end"), archive.number("present.span", 1e-9))
+    return tables, Weighed(weights, signals, entries, archive.fact("hits", int)), content, present
 
 
 def _vectors(archive: Archive, width: int) -> Vectors:
