@@ -26,7 +26,9 @@ class Penalty(NamedTuple):
     per_rating: float = 0.0
 
     def at(self, counts: Array) -> Array:
-        penalty = self.constant + self.per_root * np.sqrt(counts) + self.per_rating * counts
+        penalty: Array | float = self.constant
+        if self.per_root or self.per_rating:
+            penalty += self.per_root * np.sqrt(counts) + self.per_rating * counts
         return np.maximum(penalty, SMALLEST_PENALTY * (counts + 1))
 
     def times(self, factor: float) -> "Penalty":

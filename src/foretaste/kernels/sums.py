@@ -8,7 +8,7 @@ import numpy as np
 
 from foretaste.kernels.csr import CSR
 from foretaste.kernels.embeddings import row_spans
-from foretaste.kernels.jit import Array, kernel, unsigned
+from foretaste.kernels.jit import Array, helper, kernel, unsigned
 from foretaste.kernels.simd import Width, load_row, store_row, width_of, zeros
 from foretaste.kernels.threads import Span, over_spans
 
@@ -32,6 +32,12 @@ def column_sums(rows: CSR, by_row: Array, n_columns: int) -> Array:
         return _column_sums(0, len(by_row), rows.indptr, rows.indices, by_row, n_columns)
     parts = _parts(rows, n_columns)
     return reduce(iadd, over_spans(_column_sums, parts, *rows[:2], by_row, n_columns))
+
+
+def sums_there_and_back(rows: CSR, by_column: Array, scales: Array) -> Array:
+    """The `column_sums` of the `row_sums` times their scales, in one pass."""
+    parts = _parts(rows, len(by_column))
+    return reduce(iadd, over_spans(_there_and_back, parts, *rows[:2], by_column, scales))
 
 
 def sum_vectors(rows: CSR, vectors: Array, weights: Array | None = None) -> Array:
@@ -59,15 +65,26 @@ def _parts(rows: CSR, n_columns: int) -> list[Span]:
     return list(pairwise([*cuts.tolist(), rows.n_rows]))
 
 
+@helper
+def _gather(row: int, indptr: Array, indices: Array, by_column: Array) -> float:
+    even = odd = 0.0  # two chains of additions run twice as fast as one
+    for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+        even, odd = odd + by_column[indices[entry]], even
+    return even + odd
+
+
+@helper
+def _scatter(row: int, indptr: Array, indices: Array, value: float, out: Array) -> None:
+    for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+        out[indices[entry]] += value
+
+
 @kernel
 def _row_sums(
     first: int, last: int, indptr: Array, indices: Array, by_column: Array, out: Array
 ) -> None:
     for row in range(first, last):
-        even = odd = 0.0  # two chains of additions run twice as fast as one
-        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
-            even, odd = odd + by_column[indices[entry]], even
-        out[row] = even + odd
+        out[row] = _gather(row, indptr, indices, by_column)
 
 
 @kernel
@@ -76,9 +93,17 @@ def _column_sums(
 ) -> Array:
     out = np.zeros(n_columns)
     for row in range(first, last):
-        value = by_row[row]
-        for entry in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
-            out[indices[entry]] += value
+        _scatter(row, indptr, indices, by_row[row], out)
+    return out
+
+
+@kernel
+def _there_and_back(
+    first: int, last: int, indptr: Array, indices: Array, by_column: Array, scales: Array
+) -> Array:
+    out = np.zeros(len(by_column))
+    for row in range(first, last):
+        _scatter(row, indptr, indices, scales[row] * _gather(row, indptr, indices, by_column), out)
     return out
 
 

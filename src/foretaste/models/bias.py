@@ -85,24 +85,19 @@ class Bias(Model):
             penalties = estimate_penalties(training)
         else:
             penalties = (Penalty(float(self.regularization)),) * 2
-        state, losses = _Biases(training, penalties), []
-        settle = is_auto(self.iterations)
+        state, settle = _Biases(training, penalties), is_auto(self.iterations)
         if settle and self.solver == "als" and training.n >= FEWEST_FOR_CONJUGATE:
-            losses = [loss * training.spread**2 for loss in state.solve_users()]
-        for _ in track(
-            range(MOST_ITERATIONS if settle else int(self.iterations)), "Fitting biases"
-        ):
-            moved = state.alternate() if self.solver == "als" else state.descend()
-            losses.append(sum(state.loss()) * training.spread**2)
-            if settle and moved < SETTLED / (1 if self.solver == "als" else 10):
-                break
+            losses = state.solve()
+        else:
+            losses = state.iterate(self.solver, None if settle else int(self.iterations))
         users, items = (
             Side.from_rows(np.empty((len(bias), 0)), bias, RidgePrior(Penalty(), penalty))
             for bias, penalty in zip(state.bias, penalties, strict=True)
         )
         mean = training.centre + training.spread * state.offset
         chosen = {"user_bias": penalties[USERS].shown(), "item_bias": penalties[ITEMS].shown()}
-        learned = {"loss_history": losses, "regularization": chosen}
+        history = [loss * training.spread**2 for loss in losses]
+        learned = {"loss_history": history, "regularization": chosen}
         return FactorScorer(mean, training.spread, (users, items)), learned
 
 
@@ -146,7 +141,7 @@ def _selection_errors(
         training, biases = LocalTraining.of(values), []
         for share in 1, 0.05:
             state = _Biases(training, (penalties[USERS].times(share), penalties[ITEMS]))
-            state.solve_users()
+            state.solve()
             biases.append(state.bias[ITEMS] * training.spread)
         return (biases[1] - biases[0]) ** 2
 
@@ -174,34 +169,42 @@ class _Biases:
         self.given = list(zip(training.totals, training.sums, strict=True))
         self.is_stale = False  # whether the items' sums predate the users' last move
 
-    def solve_users(self) -> list[float]:
-        """Find x = α + β(u) with the items' biases eliminated. Returns the objective at each step.
+    def solve(self) -> list[float]:
+        """Find x = α + β of the side with fewer rows, with the other side's biases eliminated.
 
-        These are preconditioned conjugate gradients. A step costs as much as an iteration of ALS,
-        and on sparse data a third as many are needed.
+        These are preconditioned conjugate gradients. A step costs at most as much as an iteration
+        of ALS, and on sparse data a third as many are needed. Returns the objective at each step.
         """
-        training, ridge, losses = self.training, self.ridge[USERS], list[float]()
-        diagonal, shares = training.totals[USERS] + ridge, ridge / ridge.sum()
-        inverse = 1 / (training.totals[ITEMS] + self.ridge[ITEMS])
-        items_alone = inverse * training.sums[ITEMS]
-        loss = training.squares - _dot(items_alone, training.sums[ITEMS])
-        r = training.sums[USERS] - training.product(USERS, items_alone)
-        x, p, item_sums = self.bias[USERS], r / diagonal, self.other_sums[ITEMS]
+        training, losses = self.training, list[float]()
+        other, side = sorted((USERS, ITEMS), key=lambda side: -len(self.bias[side]))
+        ridge, inverse = self.ridge[side], 1 / (training.totals[other] + self.ridge[other])
+        diagonal, shares = training.totals[side] + ridge, ridge / ridge.sum()
+        others_alone = inverse * training.sums[other]
+        loss = training.squares - _dot(others_alone, training.sums[other])
+        r = training.sums[side] - training.product(side, others_alone)
+        x, p = self.bias[side], r / diagonal
         z, rz = p, _dot(r, p)
         while np.abs(z).max() > SETTLED and len(losses) < MOST_ITERATIONS:
-            by_item = training.product(ITEMS, p)
-            hp = diagonal * p - ridge * _dot(shares, p) - training.product(USERS, by_item * inverse)
+            hp = diagonal * p - ridge * _dot(shares, p) - training.round_trip(side, p, inverse)
             alpha = rz / _dot(p, hp)
             x += alpha * p
             r -= alpha * hp
-            item_sums += alpha * by_item
             losses.append(max(loss := loss - alpha * rz, 0.0))
             z = r / diagonal
             before, rz = rz, _dot(r, z)
             p = z + rz / before * p
+        self.bias[other] = others_alone - inverse * training.product(other, x)
         self.offset = recentre(x, ridge)
-        item_sums -= self.offset * training.totals[ITEMS]
-        self._move(ITEMS, 1.0)
+        return losses or [loss]
+
+    def iterate(self, solver: str, iterations: int | None) -> list[float]:
+        """So many iterations, or as many as it takes to settle. Returns the objective at each."""
+        losses, settled = [], SETTLED / (1 if solver == "als" else 10)
+        for _ in track(range(iterations or MOST_ITERATIONS), "Fitting biases"):
+            moved = self.alternate() if solver == "als" else self.descend()
+            losses.append(sum(self.loss()))
+            if iterations is None and moved < settled:
+                break
         return losses
 
     def alternate(self) -> float:

@@ -14,7 +14,7 @@ from foretaste.kernels.embeddings import Embeddings, Ridge, penalty, squared_err
 from foretaste.kernels.exact import solve_exactly
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.nonnegative import MOST_SWEEPS, solve_nonnegative
-from foretaste.kernels.sums import column_sums, moments, row_sums
+from foretaste.kernels.sums import column_sums, moments, row_sums, sums_there_and_back
 
 CHUNK = 1 << 20  # entries handled at a time where a whole copy would be large
 
@@ -56,6 +56,10 @@ class Training(ABC):
     def product(self, side: int, by_column: Array) -> Array:
         """R x for the users or R' x for the items, where R holds the weight of each rating."""
 
+    def round_trip(self, side: int, by_row: Array, scales: Array) -> Array:
+        """The `product` for the other side, times `scales`, and then for this side."""
+        return self.product(side, self.product(1 - side, by_row) * scales)
+
     @abstractmethod
     def solve(
         self,
@@ -96,12 +100,18 @@ class LocalTraining(Training):
         centre: float | None = None,
         spread: float | None = None,
     ) -> None:
-        self.ratings = ratings
-        self.centre = float(ratings.data.mean(dtype=np.float64)) if centre is None else centre
-        user_sums, item_sums, item_counts, squares = moments(ratings, n_items, self.centre)
-        self.spread = spread or spread_of(squares, len(ratings.data), self.centre)
+        self.ratings, n = ratings, len(ratings.data)
+        # Moments about any one rating give the mean too, which saves a pass.
+        pivot = float(ratings.data[0]) if centre is None else centre
+        user_sums, item_sums, item_counts, squares = moments(ratings, n_items, pivot)
+        shift = float(user_sums.sum()) / n if centre is None else 0.0
+        self.centre, squares = pivot + shift, max(squares - n * shift**2, 0.0)
+        self.spread = spread or spread_of(squares, n, self.centre)
         self.counts = ratings.counts, item_counts
-        self.sums = user_sums / self.spread, item_sums / self.spread
+        self.sums = (
+            (user_sums - shift * ratings.counts) / self.spread,
+            (item_sums - shift * item_counts) / self.spread,
+        )
         self.squares = squares / self.spread**2
 
     @classmethod
@@ -126,6 +136,11 @@ class LocalTraining(Training):
         if side == USERS:
             return row_sums(self.ratings, by_column)
         return column_sums(self.ratings, by_column, len(self.counts[ITEMS]))
+
+    def round_trip(self, side: int, by_row: Array, scales: Array) -> Array:
+        if side == ITEMS and self.weights is None:
+            return sums_there_and_back(self.ratings, by_row, scales)
+        return super().round_trip(side, by_row, scales)
 
     def solve(
         self,

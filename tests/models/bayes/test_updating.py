@@ -31,7 +31,7 @@ def log_likelihood(model, user, row):
     cuts, stars = np.r_[-np.inf, link.knots[user], np.inf], own.ratings.astype(int)
     deviations = np.sqrt(link.item_totals[own.indices])
     low, high = (norm.cdf((cuts[stars + side] - scores) / deviations) for side in (-1, 0))
-    return np.log(high - low).sum()
+    return np.log(np.maximum(high - low, 1e-300)).sum()
 
 
 def test_a_row_moves_to_the_mode_under_the_prior_that_explains_where_it_stood(model, ratings):
