@@ -24,7 +24,7 @@ ORDER = 65
 
 JOBS = "rates", "swaps"
 
-ROUNDS, SWAPS = 3, 10
+ROUNDS, SWAPS = 3, 40  # the allocator takes about eight replacements to reach its peak
 BARE = sys.executable, "-m", "benchmarks.contenders.bare_server"
 USER, ITEM = "\"' .. math.random(6040) .. '\"", "\"' .. math.random(3900) .. '\""
 BODIES = {
@@ -111,14 +111,13 @@ def _running(command: tuple[str | Path, ...]) -> Iterator[tuple[subprocess.Popen
 
 
 def _swaps_row(result: Result) -> dict[str, str]:
-    memory = result["memory"]
-    is_flat = max(memory[SWAPS // 2 :]) <= 1.05 * max(memory[: SWAPS // 2])
+    early, late = max(result["memory"][: SWAPS // 2]), max(result["memory"][SWAPS // 2 :])
     return {
         "Requests": f"{result['requests']:,}",
         "Failed": str(result["failed"]),
-        "Memory after the second": megabytes(memory[1]),
-        "After the last": megabytes(memory[-1]),
-    } | target("none lost, memory flat", result["failed"] == 0 and is_flat)
+        "Most memory in the first half": megabytes(early),
+        "In the second": megabytes(late),
+    } | target("none lost, memory flat", result["failed"] == 0 and late <= 1.05 * early)
 
 
 def _load(url: str, route: str, seconds: int, folder: str) -> subprocess.Popen:
