@@ -13,6 +13,7 @@ CONFIDENCE = 0.95
 RESAMPLES = 1000
 FEWEST_USERS = 10  # a bootstrap over fewer is far too sure of itself
 MOST_GROUPS = 2000  # more users are pooled at random, which leaves the variance as it is
+NEGLIGIBLE = 1e-5  # of a metric: two solvers of one model differ by this, for every user alike
 LEAST_PROBABILITY = 1e-15  # or one rating that a model rules out would make its log loss infinite
 
 
@@ -51,7 +52,8 @@ class Estimate(NamedTuple):
         """The paired difference. Both must come from one `Bootstrap`."""
         if self.resampled is None or other.resampled is None:
             return Estimate(self.value - other.value, None)
-        return Estimate(self.value - other.value, self.resampled - other.resampled)
+        is_tie = abs(self.value - other.value) < NEGLIGIBLE * abs(self.value)
+        return Estimate(self.value - other.value, (self.resampled - other.resampled) * (not is_tie))
 
     @property
     def interval(self) -> tuple[float, float] | None:
