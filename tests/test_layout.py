@@ -44,12 +44,15 @@ def imports(file):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+HOMES = {name.split(".")[-1]: name.split(".")[1] for name in imports(PACKAGE / "__init__.py")}
+
+
 def parts_used(file):
     for name in imports(file):
         if (foretaste_name := name.removeprefix("foretaste.")) == name:
             continue
         first = foretaste_name.split(".")[0]
-        yield foretaste._HOMES.get(first, first).split(".")[0]
+        yield HOMES.get(first, first)
 
 
 @pytest.mark.parametrize("part", sorted(set(PARTS.values())))
@@ -60,7 +63,7 @@ def test_a_part_imports_only_from_below(part):
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    """Imports inside functions, and those only for type checking, count too."""
+    """Lazy imports, and those inside functions, count too."""
     modules = {
         ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
             ".__init__"

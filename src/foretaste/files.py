@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock, Timeout
+
 from foretaste.errors import ForetasteError
 from foretaste.progress import announce
 
@@ -44,8 +46,6 @@ def replacing(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
 @contextmanager
 def locked(path: PathLike) -> Iterator[None]:
     """Wait for any other writer of this path. A thread may take the lock more than once."""
-    from filelock import FileLock, Timeout
-
     target = resolved(path)
     name = _hidden_name(target)
     file = target.with_name(f"{name}.lock")

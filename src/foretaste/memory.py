@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+lazy import psutil
+
 from foretaste.errors import ForetasteError
 
 ALWAYS_FITS = 256 << 20
@@ -21,8 +23,6 @@ def check_memory(needed: float, what: str) -> None:
 @cache
 def memory_limit(root: Path = Path("/")) -> int:
     """The bytes that this process may use: the machine's, or less in a control group."""
-    import psutil
-
     limit = psutil.virtual_memory().total
     for file in _limit_files(root):
         with suppress(OSError, ValueError):  # absent, or "max"

@@ -6,17 +6,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
 
-if TYPE_CHECKING:
-    from rich.console import Console
-
-Step = TypeVar("Step")
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import Progress
 
 QUIET_SECONDS = 0.4
 
 
-def track(steps: Sequence[Step], description: str) -> Iterator[Step]:
+def track[Step](steps: Sequence[Step], description: str) -> Iterator[Step]:
     """Yield the steps, with a bar once the work has run long enough to be noticed."""
     if not _on_terminal() or threading.current_thread() is not threading.main_thread():
         yield from steps
@@ -26,9 +24,6 @@ def track(steps: Sequence[Step], description: str) -> Iterator[Step]:
     with ExitStack() as stack:
         for done, step in enumerate(steps):
             if bar is None and time.monotonic() - started > QUIET_SECONDS:
-                from rich.markup import escape
-                from rich.progress import Progress
-
                 bar = Progress(console=_console(), transient=True, redirect_stdout=False)
                 task = stack.enter_context(bar).add_task(escape(description), total=len(steps))
             if bar is not None and task is not None:
@@ -47,7 +42,5 @@ def _on_terminal() -> bool:
 
 
 @cache
-def _console() -> "Console":
-    from rich.console import Console
-
+def _console() -> Console:
     return Console(stderr=True)

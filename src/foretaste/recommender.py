@@ -16,9 +16,6 @@ from foretaste.fitted import storage
 from foretaste.fitted.archive import Archive, Origin, PathLike
 from foretaste.fitted.results import to_frame
 from foretaste.fitted.state import Fitted
-from foretaste.io.attributes import read_attributes
-from foretaste.io.reading import read_events, read_ratings
-from foretaste.io.table import NoRowsError
 from foretaste.kernels.jit import Array
 from foretaste.queries.candidates import pairs_of
 from foretaste.queries.fold_in import Newcomer
@@ -28,6 +25,10 @@ from foretaste.queries.recommend import ListRequest, audience_of, recommendation
 from foretaste.queries.similar import open_to, similar_items, similar_users
 from foretaste.queries.update import forgotten, updated
 from foretaste.settings import Settings
+lazy from foretaste.io.attributes import read_attributes
+lazy from foretaste.io.reading import read_events, read_ratings
+lazy from foretaste.io.table import NoRowsError
+lazy from foretaste.queries.export import export
 
 _COUNTED = "rating", "event", "user", "item"
 
@@ -217,8 +218,6 @@ class Recommender(Settings):
 
     def export(self, folder: PathLike) -> None:
         """Write Parquet tables and, for a rating model, the SQL that predicts from them."""
-        from foretaste.queries.export import export
-
         export(self.fitted, folder, self._origin.mode if self._origin else 0o666)
 
     def holding(self, fitted: Fitted, origin: Origin | None = None) -> Self:

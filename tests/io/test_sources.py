@@ -9,6 +9,7 @@ import subprocess
 import sys
 import uuid
 import zipfile
+from compression import zstd
 from datetime import date
 from decimal import Decimal
 
@@ -57,7 +58,7 @@ def workbook(**sheets):
     return out.getvalue()
 
 
-@pytest.mark.parametrize("packer", [gzip, bz2, lzma])
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma, zstd])
 def test_compressed_files(read, refusal, packer):
     assert read(packer.compress(CSV)) == TWO
     assert "cut short" in refusal(packer.compress(CSV)[:-9])

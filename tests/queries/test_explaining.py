@@ -42,7 +42,7 @@ def test_the_ratings_shown_are_the_ones_given(model, train):
 @pytest.mark.parametrize("name", ["svd", "factors:factors=5,solver=als-exact"])
 def test_exact_rows_leave_next_to_no_remainder(fitted, name):
     model = fitted(name)
-    parts = pl.concat(map(model.explain, model.users_[:20], model.items_))
+    parts = pl.concat(map(model.explain, model.users_[:20], model.items_, strict=False))
     assert parts.filter(term="remainder")["contribution"].abs().max() < 1e-3
 
 

@@ -34,7 +34,7 @@ def on_postgres(postgres):
                     "float8" if kind.is_float() else "bigint" if kind.is_integer() else "text"
                     for kind in table.dtypes
                 ]
-                columns = ", ".join(map('"{}" {}'.format, table.columns, kinds))
+                columns = ", ".join(map('"{}" {}'.format, table.columns, kinds, strict=True))
                 database.execute(f"CREATE TEMPORARY TABLE {name} ({columns})")
                 with database.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv)") as copy:
                     copy.write(table.write_csv(include_header=False))

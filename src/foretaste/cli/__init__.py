@@ -1,8 +1,7 @@
 """The `foretaste` command.
 
 Each command is the function `NAME` in the module `NAME`, listed in `app.COMMANDS`. Modules here
-import NumPy, Polars and Numba only inside functions, so that `--help` is quick and `--threads`
-comes in time.
+import NumPy, Polars and Numba lazily, so that `--help` is quick and `--threads` comes in time.
 """
 
 import gc
@@ -11,6 +10,8 @@ import sys
 from collections.abc import Sequence
 
 from foretaste.errors import ForetasteError
+lazy from foretaste.cli import app  # so that Ctrl-C during the import is caught
+lazy from foretaste.cli.output import terminal
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 # Importing and compiling make many objects that last, so collect less often than Python would.
@@ -34,9 +35,6 @@ def main(args: Sequence[str] | None = None) -> int:
 
 
 def _reporting_errors(args: list[str]) -> int:
-    from foretaste.cli import app
-    from foretaste.cli.output import terminal
-
     try:
         with terminal.warnings_as_notices():
             app.run(args)

@@ -14,6 +14,7 @@ from foretaste import __version__
 from foretaste.cli.options.flags import Option
 from foretaste.cli.parsing import Command
 from foretaste.errors import ForetasteError
+lazy from foretaste.kernels.threads import set_threads, thread_count
 
 # In the order that the help lists them.
 COMMANDS = (
@@ -95,8 +96,6 @@ def _usage_message(error: click.UsageError) -> str:
 
 
 def _limit_threads(threads: int | None) -> None:
-    from foretaste.kernels.threads import set_threads, thread_count
-
     if threads is not None:
         set_threads(threads)
     # Polars sizes its pool once, when it is imported.

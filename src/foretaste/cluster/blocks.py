@@ -92,7 +92,7 @@ class _Entries(NamedTuple):
     values: Array
     times: Array | None
 
-    def take(self, chosen: Array | slice) -> "_Entries":
+    def take(self, chosen: Array | slice) -> _Entries:
         """A copy, since a view would keep the whole in memory."""
         users, items, values = (column[chosen].copy() for column in self[:3])
         times = None if self.times is None else self.times[chosen].copy()

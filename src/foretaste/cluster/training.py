@@ -51,7 +51,7 @@ class ClusterTraining(Training):
         self.sides = by_user, by_item or transposed(workers, by_user, item_counts)
 
     @classmethod
-    def of(cls, ratings: SpreadRatings, centre: float | None) -> "ClusterTraining":
+    def of(cls, ratings: SpreadRatings, centre: float | None) -> ClusterTraining:
         workers, (cuts, blocks), n = ratings.workers, ratings.by_user, len(ratings)
         if centre is None:
             centre = sum(workers.results(workers.each(_power_sum, blocks, 0.0, 1))) / n
@@ -111,7 +111,7 @@ class ClusterTraining(Training):
         ]
         return sum(self.workers.results(summing))
 
-    def holdout(self, share: float, seed: int) -> tuple["ClusterTraining", "ClusterTraining"]:
+    def holdout(self, share: float, seed: int) -> tuple[ClusterTraining, ClusterTraining]:
         """Both sides work out the same choice of pairs, so no ratings move."""
 
         def part(held: bool) -> ClusterTraining:

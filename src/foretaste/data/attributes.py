@@ -25,7 +25,7 @@ class Attributes:
     text: tuple[str, ...] = ()  # the String columns that hold free text, not categories
     left_out: dict[str, str] = field(default_factory=dict)  # the source's other columns, and why
     # The rest is only for `where`, which takes any column of the source by its own name.
-    unlearned: "Attributes | None" = None  # the columns of text that were left out
+    unlearned: Attributes | None = None  # the columns of text that were left out
     dates: tuple[str, ...] = ()  # the numbers that are dates, as years with a fraction
     names: dict[str, str] = field(default_factory=dict)  # "item" or "label", by the source's name
 
@@ -56,7 +56,7 @@ class Attributes:
             f"{f'; left out: {left_out}' * bool(left_out)}"
         )
 
-    def take(self, kept: NDArray[np.bool_]) -> "Attributes":
+    def take(self, kept: NDArray[np.bool_]) -> Attributes:
         """The rows marked in a mask over `ids`."""
         return replace(
             self,
@@ -66,12 +66,12 @@ class Attributes:
             unlearned=self.unlearned and self.unlearned.only(self.ids.take(kept)),
         )
 
-    def only(self, ids: Ids) -> "Attributes | None":
+    def only(self, ids: Ids) -> Attributes | None:
         """The rows of these ids, if there are any."""
         kept = np.isin(np.arange(len(self)), self.ids.rows(ids.values))
         return self.take(kept) if kept.any() else None
 
-    def merged(self, newer: "Attributes") -> "Attributes":
+    def merged(self, newer: Attributes) -> Attributes:
         """Both tables. The newer replaces the labels and the columns that it has, in its rows."""
         ids = self.ids.union(newer.ids)
         old, new = ids.rows(self.ids.values), ids.rows(newer.ids.values)
@@ -119,7 +119,7 @@ class Attributes:
         return facts, arrays
 
     @classmethod
-    def restore(cls, facts: dict[str, Any], arrays: Arrays) -> "Attributes":
+    def restore(cls, facts: dict[str, Any], arrays: Arrays) -> Attributes:
         with restoring("a table of attributes"):
             columns = {n: unpacked(n, kind, arrays) for n, kind in dict(facts["kinds"]).items()}
             ids, labels = columns["ids"], columns.get("labels")

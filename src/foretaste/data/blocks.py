@@ -1,7 +1,7 @@
 """Work in blocks, which stay in cache, need no large temporaries and share the CPUs."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,12 +9,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from foretaste.kernels.threads import run_all
 
-Result = TypeVar("Result")
-
 BLOCK = 2**17
 
 
-def each_block(n: int, task: Callable[[slice], Result], size: int = BLOCK) -> list[Result]:
+def each_block[Result](n: int, task: Callable[[slice], Result], size: int = BLOCK) -> list[Result]:
     """Call `task` on consecutive slices of `range(n)`."""
     return run_all(task, [(slice(first, min(first + size, n)),) for first in range(0, n, size)])
 

@@ -43,7 +43,7 @@ class Events(Entries):
         weights: NDArray[Any] | None = None,
         times: NDArray[np.int64] | None = None,
         order: NDArray[np.float64] | None = None,
-    ) -> "Events":
+    ) -> Events:
         """Sort events, given as 32-bit row numbers."""
         keys = pair_keys(user_rows, item_rows, len(items))
         indptr, indices, positions, repeats = sort_pairs(keys, len(users), len(items))
@@ -60,7 +60,7 @@ class Events(Entries):
         return cls(users, items, rows, times, order, positions, weighted=weights is not None)
 
     @classmethod
-    def joined(cls, parts: Sequence["Events"]) -> "Events":
+    def joined(cls, parts: Sequence[Events]) -> Events:
         """All the events of several tables. Times and order stay if every table has them."""
         if len(parts) == 1:
             return parts[0]

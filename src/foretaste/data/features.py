@@ -223,7 +223,7 @@ class FeatureEncoder:
     columns: dict[str, _Number | _Categories | _Embedding]  # those that tell rows apart
 
     @classmethod
-    def fit(cls, attributes: Attributes) -> "FeatureEncoder":
+    def fit(cls, attributes: Attributes) -> FeatureEncoder:
         table = attributes.table
         columns = {name: _KINDS[kind].fit(table[name]) for name, kind in attributes.kinds.items()}
         return cls({name: column for name, column in columns.items() if column is not None})
@@ -266,7 +266,7 @@ class FeatureEncoder:
         return {"columns": [*map(list, dict(self.group_sources).items())]}, arrays
 
     @classmethod
-    def restore(cls, facts: dict[str, Any], arrays: Arrays) -> "FeatureEncoder":
+    def restore(cls, facts: dict[str, Any], arrays: Arrays) -> FeatureEncoder:
         with restoring("the encoding of the attributes"):
             columns = {
                 str(name): _KINDS[kind].restore(str(n), arrays)

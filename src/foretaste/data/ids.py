@@ -55,7 +55,7 @@ class Ids(Vocabulary):
     """
 
     @classmethod
-    def encode(cls, column: pl.Series) -> tuple["Ids", NDArray[np.int32]]:
+    def encode(cls, column: pl.Series) -> tuple[Ids, NDArray[np.int32]]:
         """The distinct ids of an integer or String column without nulls, and each entry's row."""
         if not len(column):
             return cls(column.to_numpy()), np.empty(0, np.int32)
@@ -113,10 +113,10 @@ class Ids(Vocabulary):
             ids = ids.tolist()
         return np.fromiter(map(self.row, ids), np.int32)
 
-    def take(self, kept: NDArray[np.bool_]) -> "Ids":
+    def take(self, kept: NDArray[np.bool_]) -> Ids:
         return Ids(self.values[kept])
 
-    def union(self, other: "Ids") -> "Ids":
+    def union(self, other: Ids) -> Ids:
         """These ids and the other's. Integers become text if that is the only way to hold both."""
         new = other.values[self.rows(other.values) == UNKNOWN].tolist()
         if not new:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from foretaste.data.blocks import gather
 from foretaste.data.sorting import pair_keys, sort_pairs
@@ -34,13 +35,13 @@ class Interactions:
     order: Array | None = None  # orders a user's entries where `times` is absent or tied
 
     @classmethod
-    def empty(cls, n_users: int, n_items: int) -> "Interactions":
+    def empty(cls, n_users: int, n_items: int) -> Interactions:
         return cls(np.zeros(n_users + 1, np.int64), np.empty(0, np.uint32), n_items)
 
     @classmethod
     def from_pairs(
         cls, users: Array, items: Array, shape: tuple[int, int], **columns: Array | None
-    ) -> "Interactions":
+    ) -> Interactions:
         """Sort pairs of row numbers, and fold the repeats of each pair into one entry.
 
         Weights add up, the time and the order are the greatest, and the rating is the last given.
@@ -74,7 +75,7 @@ class Interactions:
     def item_counts(self) -> Array:
         return count_keys(self.indices, self.n_items)
 
-    def counted(self, item_counts: Array) -> "Interactions":
+    def counted(self, item_counts: Array) -> Interactions:
         """Saves counting the items again, where a caller knows their counts."""
         vars(self)["item_counts"] = item_counts
         return self
@@ -94,19 +95,17 @@ class Interactions:
 
     def matrix(self, data: Array | None = None) -> Any:
         """A SciPy `csr_array` of the given values, or of ones."""
-        from scipy.sparse import csr_array
-
         data = np.ones(len(self), f32) if data is None else data
         return csr_array((data, self.indices.view(np.int32), self.indptr), shape=self.shape)
 
-    def rated(self) -> "Interactions":
+    def rated(self) -> Interactions:
         """The entries that have a rating."""
         if self.ratings is None:
             return replace(self.empty(*self.shape), ratings=np.empty(0, f32))
         unrated = np.isnan(self.ratings)
         return self.where(~unrated) if np.count_nonzero(unrated) else self
 
-    def take(self, users: Array) -> "Interactions":
+    def take(self, users: Array) -> Interactions:
         """The given rows in the given order. Row −1 is a user with no entries."""
         if len(users) == 1 and users[0] >= 0:
             first, last = self.indptr[users[0]], self.indptr[users[0] + 1]
@@ -119,7 +118,7 @@ class Interactions:
         entries = np.repeat(self.indptr[users] - indptr[:-1], counts) + np.arange(indptr[-1])
         return self._entries(indptr, lambda column: column[entries])
 
-    def in_blocks(self) -> Iterator[tuple[Array, "Interactions"]]:
+    def in_blocks(self) -> Iterator[tuple[Array, Interactions]]:
         """Consecutive users' int32 rows with their entries, so that temporaries stay small."""
         marks = np.arange(ENTRIES_AT_ONCE, len(self), ENTRIES_AT_ONCE)
         firsts = np.searchsorted(self.indptr, marks)
@@ -127,7 +126,7 @@ class Interactions:
             if len(users):
                 yield users, self.take(users)
 
-    def of_items(self, items: Array) -> "Interactions":
+    def of_items(self, items: Array) -> Interactions:
         """The given distinct items' entries, transposed: a row for each item, holding users."""
         if 32 * len(items) * self.n_users < len(self):  # searching each row beats reading them all
             everyone = np.tile(np.arange(self.n_users, dtype=np.uint32), len(items))
@@ -143,7 +142,7 @@ class Interactions:
         picked = self._entries(indptr, lambda column: column[entries])
         return replace(picked, indices=users, n_items=self.n_users)
 
-    def renumbered(self, users: Array, items: Array, shape: tuple[int, int]) -> "Interactions":
+    def renumbered(self, users: Array, items: Array, shape: tuple[int, int]) -> Interactions:
         """The arrays give each row's new number. A row without entries may have −1."""
         used = self.counts > 0
         new_users, new_items = users[used], items[self.item_counts > 0]
@@ -167,18 +166,18 @@ class Interactions:
         is_plain = self.ratings is not None and self.weights is None
         return replace(moved, weights=None) if is_plain else moved
 
-    def where(self, kept: Array) -> "Interactions":
+    def where(self, kept: Array) -> Interactions:
         """The entries that a mask marks, in a matrix of the same shape."""
         entries = np.flatnonzero(kept)
         indptr = np.searchsorted(entries, self.indptr)
         return self._entries(indptr, lambda column: gather(column, entries))
 
-    def _entries(self, indptr: Array, pick: Callable[[Array], Array]) -> "Interactions":
+    def _entries(self, indptr: Array, pick: Callable[[Array], Array]) -> Interactions:
         columns = self.ratings, self.weights, self.times, self.order
         picked = [None if column is None else pick(column) for column in columns]
         return Interactions(indptr, pick(self.indices), self.n_items, *picked)
 
-    def _folded(self, repeats: Array) -> "Interactions":
+    def _folded(self, repeats: Array) -> Interactions:
         """`repeats` are the entries that have the same pair as the next."""
         firsts = np.delete(np.arange(len(self)), repeats + 1)
         weights = np.ones(len(self), f32) if self.weights is None else self.weights

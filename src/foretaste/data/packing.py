@@ -67,7 +67,7 @@ def expect(condition: Any) -> None:
 def restoring(what: str) -> Iterator[None]:
     try:
         yield
-    except (LookupError, TypeError, ValueError, RecursionError, pl.exceptions.PolarsError):
+    except LookupError, TypeError, ValueError, RecursionError, pl.exceptions.PolarsError:
         raise ForetasteError(f"{what} is damaged") from None
 
 

@@ -47,7 +47,7 @@ class Ratings(Entries):
         times: NDArray[np.int64] | None = None,
         weights: NDArray[np.float32] | None = None,
         order: NDArray[np.float64] | None = None,
-    ) -> "Ratings":
+    ) -> Ratings:
         """Sort distinct pairs, given as 32-bit row numbers."""
         keys = pair_keys(user_rows, item_rows, len(items))
         indptr, indices, positions, _ = sort_pairs(keys, len(users), len(items))
@@ -85,12 +85,12 @@ class Ratings(Entries):
         )
         return rated if self.unrated is None else Events.joined([rated, self.unrated])
 
-    def with_events(self, *logs: Events | None) -> "Ratings":
+    def with_events(self, *logs: Events | None) -> Ratings:
         """With these among its unrated events."""
         given = [log for log in (self.unrated, *logs) if log is not None]
         return replace(self, unrated=Events.joined(given)) if given else self
 
-    def parted(self, test: Mask, plan: Plan | None = None) -> tuple["Ratings", "Ratings"]:
+    def parted(self, test: Mask, plan: Plan | None = None) -> tuple[Ratings, Ratings]:
         """Unrated events train, except those that give away a test pair or come after the cut."""
         train_part, test_part = super().parted(test, plan)
         if (events := self.unrated) is None:

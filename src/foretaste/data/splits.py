@@ -35,7 +35,7 @@ class Plan(NamedTuple):
     at: int | None
 
     @classmethod
-    def of(cls, kind: str, test_size: float, seed: int, n: int | None, at: Any) -> "Plan":
+    def of(cls, kind: str, test_size: float, seed: int, n: int | None, at: Any) -> Plan:
         check_choice("split", kind, KINDS)
         check_share("test_size", test_size)
         check_seed(seed)

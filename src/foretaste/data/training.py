@@ -45,12 +45,12 @@ class TrainingData:
     @classmethod
     def blank(
         cls, ids: tuple[Ids, Ids], scale: tuple[float, float] | None = None, **rest: Any
-    ) -> "TrainingData":
+    ) -> TrainingData:
         nothing = Interactions.empty(len(ids[USERS]), len(ids[ITEMS]))
         return cls(ids, nothing.rated(), nothing, scale, **rest)
 
     @classmethod
-    def of(cls, ratings: Ratings | None, events: Events | None = None) -> "TrainingData":
+    def of(cls, ratings: Ratings | None, events: Events | None = None) -> TrainingData:
         """At least one of the two is given."""
         logs = [log for log in (events, None if ratings is None else ratings.unrated) if log]
         events = Events.joined(logs) if logs else None
@@ -103,18 +103,16 @@ class TrainingData:
         lines = pl.Series(attributes.ids.rows(self.ids[side].values))
         return attributes.table.select(pl.all().gather(lines.replace(UNKNOWN, None)))
 
-    def described(self, attributes: Described) -> "TrainingData":
+    def described(self, attributes: Described) -> TrainingData:
         is_same = all(new is old for new, old in zip(attributes, self.attributes, strict=True))
         return self if is_same else replace(self, attributes=attributes)
 
-    def without_entries(self, counts: Counts | None = None) -> "TrainingData":
+    def without_entries(self, counts: Counts | None = None) -> TrainingData:
         return self.blank(
             self.ids, self.scale, attributes=self.attributes, kept_counts=counts or self.counts
         )
 
-    def joined(
-        self, others: tuple[Ids | None, Ids | None]
-    ) -> tuple["TrainingData", BySide, BySide]:
+    def joined(self, others: tuple[Ids | None, Ids | None]) -> tuple[TrainingData, BySide, BySide]:
         """This data with rows for more ids. Also the new rows of its own ids, and of the others."""
         (users, own_users, other_users), (items, own_items, other_items) = (
             _joined(own, own if other is None else other)
@@ -128,7 +126,7 @@ class TrainingData:
             (other_users, other_items),
         )
 
-    def renumbered(self, ids: tuple[Ids, Ids], rows: BySide) -> "TrainingData":
+    def renumbered(self, ids: tuple[Ids, Ids], rows: BySide) -> TrainingData:
         """`rows` has each row's number among the given ids, or −1 to drop one without entries."""
         shape = len(ids[USERS]), len(ids[ITEMS])
         counts = self.kept_counts and Counts(
@@ -140,7 +138,7 @@ class TrainingData:
         ratings, events = (each.renumbered(*rows, shape) for each in (self.ratings, self.events))
         return replace(self, ids=ids, ratings=ratings, events=events, kept_counts=counts)
 
-    def with_described_ids(self) -> tuple["TrainingData", BySide]:
+    def with_described_ids(self) -> tuple[TrainingData, BySide]:
         """With a row for every id that has attributes. Also the new number of each old row."""
         users, items = (a.ids if a and a.table.width else None for a in self.attributes)
         return self.joined((users, items))[:2]

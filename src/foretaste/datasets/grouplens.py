@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+lazy import pooch
 
 from foretaste.checks import check_choice
 from foretaste.data.attributes import Attributes
@@ -67,8 +68,6 @@ def _archive(name: str) -> Path:
     path = folder / f"{name}.zip"
     if path.exists():
         return path
-    import pooch
-
     url = f"{os.environ.get('FORETASTE_MOVIELENS_URL', ADDRESS).rstrip('/')}/{path.name}"
 
     def download(url: str, temporary: str, owner: Any) -> None:

@@ -48,7 +48,7 @@ class Estimate(NamedTuple):
     value: float
     resampled: Array | None
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         """The paired difference. Both must come from one `Bootstrap`."""
         if self.resampled is None or other.resampled is None:
             return Estimate(self.value - other.value, None)

@@ -33,7 +33,7 @@ class FoldResult(NamedTuple):
     runs: list[Run]  # one for each entrant
 
     @classmethod
-    def of(cls, fold: Fold, runs: list[Run]) -> "FoldResult":
+    def of(cls, fold: Fold, runs: list[Run]) -> FoldResult:
         return cls(fold.cases(), fold.judge.users if fold.judge else None, runs)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from time import perf_counter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,8 +21,6 @@ from foretaste.fitted.ranking import FittedRanker
 from foretaste.kernels.jit import Array
 from foretaste.models.base import Model
 from foretaste.queries.predict import DEFAULT_LEVEL
-
-Result = TypeVar("Result")
 
 DISTRIBUTIONS_AT_ONCE = 50_000
 
@@ -152,7 +150,7 @@ def _between(ratings: Array, low: Array, high: Array) -> Array:
     return (low - slack <= ratings) & (ratings <= high + slack)
 
 
-def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+def timed[Result](work: Callable[[], Result]) -> tuple[Result, float]:
     """The result and its seconds, less those that Numba spent compiling or loading its cache."""
     compiling: list[float] = []
     with event.install_timer("numba:compiler_lock", compiling.append):

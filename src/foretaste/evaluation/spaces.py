@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from optuna import Trial
 
 from foretaste.checks import is_auto, is_number, refuse
 from foretaste.errors import ForetasteError, Setting
 from foretaste.settings import Settings
-
-if TYPE_CHECKING:
-    from optuna import Trial
 
 Span = list[Any] | tuple[float, float]  # choices, or the ends of a range
 
@@ -24,7 +22,7 @@ PENALTIES = {"plain": (3.0, 100.0), "count": (0.02, 0.6)}
 class TrialSettings:
     """The settings of one trial, chosen one by one, so that a range may depend on those before."""
 
-    def __init__(self, trial: "Trial", model: Settings, fixed: set[str], spread: float) -> None:
+    def __init__(self, trial: Trial, model: Settings, fixed: set[str], spread: float) -> None:
         self.trial, self.fixed, self.spread = trial, fixed, spread
         self.settings = model.get_params()
         self.fractional = {field.name for field in fields(model) if "float" in str(field.type)}

@@ -61,7 +61,7 @@ class Archive:
     with_ratings: bool = True  # if false, nothing stored may tell who had what, or when
     origin: Origin | None = None  # set by `read`
 
-    def section(self, name: str) -> "Archive":
+    def section(self, name: str) -> Archive:
         return Archive(self.arrays, self.facts, f"{self.prefix}{name}.", self.with_ratings)
 
     def put(self, **values: Any) -> None:
@@ -135,7 +135,7 @@ class Archive:
         return origin
 
     @classmethod
-    def read(cls, path: PathLike) -> "Archive":
+    def read(cls, path: PathLike) -> Archive:
         file = Path(path).expanduser()
         if not file.is_file():
             raise ForetasteError(f"There is no model file at {path}.")

@@ -63,13 +63,13 @@ class Side:
     def __len__(self) -> int:
         return len(self.embeddings.bias) - 1
 
-    def copy(self) -> "Side":
+    def copy(self) -> Side:
         """With rows of its own, which may be changed."""
         return replace(
             self, embeddings=Embeddings(pad(self.embeddings.factors), self.embeddings.bias.copy())
         )
 
-    def take(self, own: Array, other: Array) -> "Side":
+    def take(self, own: Array, other: Array) -> Side:
         own, other = np.append(own, -1), np.append(other, -1)
         return Side(self.embeddings.take(own), self.factors, self.prior.take(own, other))
 
@@ -236,7 +236,7 @@ class FactorScorer(Scorer):
     @staticmethod
     def restore(
         archive: Archive, shape: tuple[int, int], read_prior: Callable[[Archive, int], Prior]
-    ) -> "FactorScorer":
+    ) -> FactorScorer:
         sides: list[Side] = []
         for name, n in zip(("users", "items"), shape, strict=True):
             section = archive.section(name)

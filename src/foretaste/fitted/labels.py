@@ -21,7 +21,7 @@ class Labels:
     text: Array  # of str
 
     @classmethod
-    def of(cls, attributes: Attributes | None) -> "Labels | None":
+    def of(cls, attributes: Attributes | None) -> Labels | None:
         if attributes is None or attributes.labels is None:
             return None
         present = np.array([label is not None for label in attributes.labels], np.bool_)

@@ -82,7 +82,7 @@ class Normal(Likelihood):
     levels: Array = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def with_deviation(cls, deviation: float) -> "Normal":
+    def with_deviation(cls, deviation: float) -> Normal:
         return cls(NO_NOISE._replace(spread=deviation))
 
     def at_least(self, users: Array, items: Array, scores: Array, rating: float) -> Array:

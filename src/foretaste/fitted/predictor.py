@@ -39,7 +39,7 @@ class HighRating(NamedTuple):
     deviation: float  # of the training residuals, for a scorer without a likelihood
 
     @classmethod
-    def of(cls, ratings: Interactions, scorer: Scorer, every: int) -> "HighRating":
+    def of(cls, ratings: Interactions, scorer: Scorer, every: int) -> HighRating:
         """From a sample of the ratings of every so-manyth user."""
         assert ratings.ratings is not None
         indptr = indptr_from(ratings.counts[::every])
@@ -99,10 +99,10 @@ class Predictor:
             )
         return out
 
-    def raters(self, users: Array) -> "Raters":
+    def raters(self, users: Array) -> Raters:
         return Raters(self, self.scorer, users)
 
-    def fold_in(self, history: Interactions) -> "Raters":
+    def fold_in(self, history: Interactions) -> Raters:
         """New people, one for each row."""
         rows = np.arange(history.n_users, dtype=np.int32)
         if (scorer := self.scorer.fold_in(history)) is not None:
@@ -158,10 +158,10 @@ class Raters(NamedTuple):
         likelihood = scorer.likelihood or predictor.stand_in
         return likelihood.weighting(formula, users, predictor.high.threshold)
 
-    def take(self, people: Array) -> "Raters":
+    def take(self, people: Array) -> Raters:
         return Raters(self.predictor, self.scorer, self.rows[people])
 
-    def fold_in(self, history: Interactions) -> "Raters":
+    def fold_in(self, history: Interactions) -> Raters:
         # A ranker's weights count repeats and events, which are no observations of a rating.
         return self.predictor.fold_in(replace(history, weights=None))
 

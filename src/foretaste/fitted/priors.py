@@ -31,7 +31,7 @@ class Penalty(NamedTuple):
             penalty += self.per_root * np.sqrt(counts) + self.per_rating * counts
         return np.maximum(penalty, SMALLEST_PENALTY * (counts + 1))
 
-    def times(self, factor: float) -> "Penalty":
+    def times(self, factor: float) -> Penalty:
         return Penalty(*(float(term * factor) for term in self))
 
     def shown(self) -> float | str:

@@ -30,10 +30,10 @@ class Preferences(Protocol):
     def chance_high(self, people: Array, items: Array) -> Array:
         """The chance of a rating above the mean of the training ratings."""
 
-    def take(self, people: Array) -> "Preferences":
+    def take(self, people: Array) -> Preferences:
         """The view of some of these people."""
 
-    def fold_in(self, history: Interactions) -> "Preferences":
+    def fold_in(self, history: Interactions) -> Preferences:
         """The view of new people, one for each row, who are known by these entries alone."""
 
 
@@ -56,7 +56,7 @@ class People(NamedTuple):
     rows: Array  # int32 user rows, or −1 for someone who is not among the model's users
     preferences: Preferences | None = None
 
-    def take(self, people: Array) -> "People":
+    def take(self, people: Array) -> People:
         preferences = self.preferences and self.preferences.take(people)
         return People(self.history.take(people), self.rows[people], preferences)
 

@@ -17,7 +17,7 @@ class Picks(NamedTuple):
     vocabulary: Vocabulary
     rows: Array
 
-    def take(self, places: Array | slice) -> "Picks":
+    def take(self, places: Array | slice) -> Picks:
         return Picks(self.vocabulary, self.rows[places])
 
     def tolist(self) -> list[Any]:

@@ -108,7 +108,7 @@ class Fitted:
             )
         return self.data
 
-    def without_entries(self, counts: Counts | None = None) -> "Fitted":
+    def without_entries(self, counts: Counts | None = None) -> Fitted:
         """Without the ratings and events. It has a ranking only if one has been learned."""
         data, model = self.data.without_entries(counts), self.rating_model
         return replace(

@@ -184,7 +184,7 @@ def read_text(archive: Archive, name: str) -> list[str]:
     try:
         text: Any = json.loads(archive.array(name, np.uint8, None).tobytes())
         "".join(text).encode()
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         text = None
     require(type(text) is list, f"{archive.prefix}{name} is not a list of text")
     return text

@@ -8,7 +8,7 @@ from foretaste.errors import ForetasteError
 from foretaste.fitted.archive import Archive, Damaged
 
 # A file can only name a class that the program has defined itself. Nothing is imported for it.
-_CLASSES: dict[str, type["Storable"]] = {}
+_CLASSES: dict[str, type[Storable]] = {}
 
 
 class Storable:

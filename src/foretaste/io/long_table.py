@@ -28,7 +28,7 @@ class LongTable:
     part: SourcePart | None  # set if this is only a piece of the source
 
     @classmethod
-    def read(cls, source: Any, options: ReadOptions) -> "LongTable":
+    def read(cls, source: Any, options: ReadOptions) -> LongTable:
         tables = read_tables(source, options)
         first, part = tables[0], source if isinstance(source, SourcePart) else None
         if part and part.siblings and not first.header:
@@ -51,7 +51,7 @@ class LongTable:
         by_position = options.layout == "long" and not all(table.header for table in tables)
         return cls(source_name(tables), columns, options, by_position, part)
 
-    def take(self, kept: NDArray[np.bool_]) -> "LongTable":
+    def take(self, kept: NDArray[np.bool_]) -> LongTable:
         rows = np.flatnonzero(kept)
         return replace(self, columns={role: c.take(rows) for role, c in self.columns.items()})
 

@@ -50,10 +50,10 @@ def check_grid(table: LongTable, values: NDArray[Any], n_users: int, n_items: in
     filler, share = distinct[counts.argmax()], counts.max() / counts.sum()
     others = distinct[distinct != filler]
     if filler == 0:  # the middle of a scale like −2 to 2 is often its commonest rating
-        is_filled = share > (0.5 if distinct[0] < 0 else 0.3)
+        is_filled = bool(share > (0.5 if distinct[0] < 0 else 0.3))
     else:
         is_apart = len(others) > 1 and np.abs(others - filler).min() > np.diff(others).max()
-        is_filled = filler in USUAL_MARKERS and is_apart and share > 0.3
+        is_filled = bool(filler in USUAL_MARKERS and is_apart and share > 0.3)
     if is_filled:
         raise ForetasteError(
             f"{table.name}: the rating {filler:g} is ambiguous. Every pair has a value, and "

@@ -1,10 +1,7 @@
 """From paths, globs, folders, archives and standard input to the bytes of each file."""
 
-import bz2
 import glob
-import gzip
 import io
-import lzma
 import mmap
 import os
 import re
@@ -12,6 +9,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from compression import bz2, gzip, lzma, zstd
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -21,7 +19,12 @@ from foretaste.errors import ForetasteError, Setting, listed
 from foretaste.io.limits import LONGEST_LINE, check_unpacked
 from foretaste.io.options import ReadOptions
 
-_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ\0": lzma, b"BZh91AY": bz2}
+_PACKERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip,
+    b"\xfd7zXZ\0": lzma,
+    b"BZh91AY": bz2,
+    b"\x28\xb5\x2f\xfd": zstd,
+}
 _MAPPED_FROM = 2**26  # a mapped file stays open, and a source may have thousands of small parts
 _NOT_DATA = re.compile(
     r"(^|/)([._]|~\$|readme|licen[cs]e|checksums)|\.(md|html?|pdf|sh|pl|py|png|jpg|npy|xml|rels|pkl)$",
@@ -45,7 +48,7 @@ class File:
     path: Path | None = None  # set while the data is that of a file on disk, for Polars to map
     encoding: str | None = None  # if not UTF-8
 
-    def holding(self, data: bytes) -> "File":
+    def holding(self, data: bytes) -> File:
         return File(self.name, data)
 
     def starts_with(self, *marks: bytes) -> bool:
@@ -65,7 +68,7 @@ class File:
                 Setting("encoding"),
                 ", such as latin-1, cp949 or utf-16.",
             ) from None
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise ForetasteError(Setting("encoding"), f": {encoding!r} is no encoding.") from None
 
     def head(self) -> str:
@@ -218,6 +221,7 @@ def _explained(name: str) -> Iterator[None]:
         zipfile.BadZipFile,
         zlib.error,
         lzma.LZMAError,
+        zstd.ZstdError,
     ) as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise ForetasteError(f"Cannot read {name}: {reason}.") from None

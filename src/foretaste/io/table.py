@@ -32,11 +32,11 @@ class Column:
     @classmethod
     def of(
         cls, name: str, cells: pl.Series, place: Callable[[int], str], is_typed: bool = True
-    ) -> "Column":
+    ) -> Column:
         return cls(name, lambda: cells, place, is_typed)
 
     @classmethod
-    def joined(cls, parts: Sequence["Column"]) -> "Column":
+    def joined(cls, parts: Sequence[Column]) -> Column:
         """The same column of several files, end to end."""
         if len(parts) == 1:
             return parts[0]
@@ -61,7 +61,7 @@ class Column:
         is_typed, skipped = all(p.is_typed for p in parts), sum(p.skipped for p in parts)
         return cls(parts[0].name, load, place, is_typed, skipped)
 
-    def take(self, rows: Any) -> "Column":
+    def take(self, rows: Any) -> Column:
         return replace(
             self,
             load=lambda: self.load().gather(rows),

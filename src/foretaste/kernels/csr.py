@@ -32,10 +32,10 @@ class CSR(NamedTuple):
         """The row number of each entry."""
         return np.repeat(np.arange(self.n_rows, dtype=np.uint32), self.counts)
 
-    def with_data(self, values: Array) -> "CSR":
+    def with_data(self, values: Array) -> CSR:
         return CSR(self.indptr, self.indices, values)
 
-    def take(self, rows: Array) -> "CSR":
+    def take(self, rows: Array) -> CSR:
         """The given rows, in the given order."""
         counts = self.indptr[rows + 1] - self.indptr[rows]
         indptr = indptr_from(counts)

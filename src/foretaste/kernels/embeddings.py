@@ -27,10 +27,10 @@ class Embeddings(NamedTuple):
     bias: Array
 
     @classmethod
-    def blank(cls, n: int, factors: int) -> "Embeddings":
+    def blank(cls, n: int, factors: int) -> Embeddings:
         return cls(zeros(n, padded(factors)), np.zeros(n, f32))
 
-    def take(self, rows: Array) -> "Embeddings":
+    def take(self, rows: Array) -> Embeddings:
         factors = zeros(len(rows), self.factors.shape[1])
         return Embeddings(
             np.take(self.factors, rows, axis=0, out=factors, mode="wrap"), self.bias[rows]

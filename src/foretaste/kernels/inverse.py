@@ -5,6 +5,7 @@ operations of a Cholesky inverse, and nearly all of them are in one kind of prod
 """
 
 import numpy as np
+lazy from scipy.linalg.lapack import dpotrf, dtrtri
 
 from foretaste.kernels.jit import Array, f32, kernel
 from foretaste.kernels.simd import LANES, TILE, add_outer, load, load_tile, store_tile, zeros
@@ -41,8 +42,6 @@ def _symmetric(lower: Array) -> Array:
 
 def _sweep(matrix: Array, blocks: list[slice], pivot: slice) -> None:
     """With P the pivot block and C its columns: A ← A − C P⁻¹ C', C ← C P⁻¹ and P ← −P⁻¹."""
-    from scipy.linalg.lapack import dpotrf, dtrtri
-
     factor, failed = dpotrf(matrix[pivot, pivot].astype(np.float64), lower=True)
     if failed:
         raise np.linalg.LinAlgError("The matrix is not positive definite.")

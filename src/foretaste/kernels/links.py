@@ -38,7 +38,7 @@ class Occurrences(NamedTuple):
     by_item: CSR  # an item's users, with the position of each occurrence as its data
 
     @classmethod
-    def of(cls, histories: CSR, n_items: int) -> "Occurrences":
+    def of(cls, histories: CSR, n_items: int) -> Occurrences:
         positions = np.arange(len(histories.indices), dtype=np.uint32)
         by_item = group(histories.indices, n_items, histories.owners(), positions)
         return cls(histories.indptr, histories.indices, by_item)

@@ -290,7 +290,7 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         emit, n = _Emitter(context, builder), signature.return_type.lanes // LANES
         left, right = (emit.pieces(each, n) for each in zip(values, signature.args, strict=True))
-        return emit.pack(*map(partial(emit.arithmetic, instruction), left, right))
+        return emit.pack(*map(partial(emit.arithmetic, instruction), left, right, strict=True))
 
     type_callable(function)(lambda _: typer)
     for kinds in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):

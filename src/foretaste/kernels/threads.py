@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
+lazy from joblib import cpu_count  # honours affinity and container limits
 
 from foretaste.checks import check_whole
 
-Result = TypeVar("Result")
 Span = tuple[int, int]
 
 # Work is counted in rough nanoseconds. Below the first figure a thread costs more than it saves;
@@ -48,12 +48,10 @@ def thread_count() -> int:
     if text := os.environ.get("FORETASTE_THREADS"):
         check_whole("FORETASTE_THREADS", int(text) if text.isdecimal() else text, 1, 1024)
         return int(text)
-    from joblib import cpu_count  # honours affinity and container limits
-
     return cpu_count()
 
 
-def run_all(task: Callable[..., Result], jobs: Iterable[tuple[Any, ...]]) -> list[Result]:
+def run_all[Result](task: Callable[..., Result], jobs: Iterable[tuple[Any, ...]]) -> list[Result]:
     """Call `task(*job)` for every job, on this thread and the pool's. Results keep their order."""
     waiting = deque(enumerate(jobs))
     if len(waiting) < 2 or thread_count() == 1 or _alone.get():
@@ -83,7 +81,9 @@ def run_all(task: Callable[..., Result], jobs: Iterable[tuple[Any, ...]]) -> lis
     return results
 
 
-def over_spans(kernel: Callable[..., Result], spans: list[Span], *args: Any) -> list[Result]:
+def over_spans[Result](
+    kernel: Callable[..., Result], spans: list[Span], *args: Any
+) -> list[Result]:
     """Call `kernel(first, last, *args)` for every span."""
     if len(spans) == 1:
         return [kernel(*spans[0], *args)]

@@ -16,8 +16,6 @@ from foretaste.fitted.predictor import Predictor
 from foretaste.fitted.results import to_frame
 from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Fitted
-from foretaste.io.formats.frames import is_dask_frame
-from foretaste.io.reading import read_events, read_pairs, read_ratings
 from foretaste.kernels.jit import Array
 from foretaste.models.catalog import RANKERS, from_spec
 from foretaste.models.learned import Learned
@@ -34,6 +32,9 @@ from foretaste.queries.predict import (
 )
 from foretaste.queries.recommend import audience_of
 from foretaste.rankers.base import Ranker
+lazy from foretaste.io.formats.frames import is_dask_frame
+lazy from foretaste.io.reading import read_events, read_pairs, read_ratings
+lazy from foretaste.rankers.auto import choose
 
 MOST_FACTORS = 1024
 _PLAIN = int, str
@@ -92,8 +93,6 @@ class Model(Learned):
     ) -> Fitted:
         """`ranker` has passed `checked_ranker`."""
         if isinstance(ranker, str):
-            from foretaste.rankers.auto import choose
-
             ranker = choose(data.shape, len(data.ratings) + len(data.events))
         return Fitted(data, Predictor(self.with_settings(), scorer, data), ranker, None, data.facts)
 

@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
+lazy from importlib.metadata import entry_points
 
 from foretaste.checks import check_choice
 from foretaste.errors import ForetasteError, quoted
 from foretaste.fitted.archive import Archive, Damaged, PathLike, require
 from foretaste.settings import OWN_CLASSES
+lazy from foretaste.fitted.migration import migrate
+lazy from foretaste.fitted.storage import restore
+lazy from foretaste.rankers.base import Ranker
 
 MODELS = {
     "mean": "models.mean.Mean",
@@ -44,8 +48,6 @@ def model_class(name: str, among: Mapping[str, str] = EVERY, what: str = "The mo
 def _own_class(name: str) -> Any:
     if name in OWN_CLASSES:
         return OWN_CLASSES[name]
-    from importlib.metadata import entry_points
-
     return next((point.load() for point in entry_points(group=PLUGINS, name=name)), None)
 
 
@@ -72,10 +74,6 @@ def setting_value(text: str) -> Any:
 
 def load(path: PathLike) -> Any:
     """Read a model or a ranker that `save` wrote. No code in the file is run."""
-    from foretaste.fitted.migration import migrate
-    from foretaste.fitted.storage import restore
-    from foretaste.rankers.base import Ranker
-
     try:
         migrate(archive := Archive.read(path))
         model, ranker = _stored(archive, "model", "settings", path), None

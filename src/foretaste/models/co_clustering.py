@@ -67,7 +67,7 @@ class CoClustering(Model):
         """Each item's cluster, or −1 for one with no ratings."""
         return self._clusters(ITEMS)
 
-    def learn(self, data: TrainingData) -> "ClusterScorer":
+    def learn(self, data: TrainingData) -> ClusterScorer:
         sizes = int(self.user_clusters), int(self.item_clusters)
         check_memory(48 * sum(data.shape) * max(sizes), f"Fitting {max(sizes):,} clusters")
         training = LocalTraining.of(data.ratings)
@@ -88,7 +88,7 @@ class CoClustering(Model):
         )
         return ClusterScorer(float(training.centre), float(training.spread), (users, items))
 
-    def restore(self, archive: Archive, data: TrainingData) -> "ClusterScorer":
+    def restore(self, archive: Archive, data: TrainingData) -> ClusterScorer:
         return ClusterScorer(
             **vars(FactorScorer.restore(archive, data.shape, ClusterPrior.restore))
         )

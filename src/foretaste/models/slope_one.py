@@ -64,7 +64,7 @@ class SlopeOne(Model):
     def _check(self) -> None:
         check_number("memory", self.memory)
 
-    def learn(self, data: TrainingData) -> "SlopeOneScorer":
+    def learn(self, data: TrainingData) -> SlopeOneScorer:
         stored = min(self.memory, 4 * data.shape[ITEMS] ** 2)
         check_memory(stored, f"Storing deviations with memory={self.memory:,}")
         baseline, facts = Bias().solve(LocalTraining.of(data.ratings))
@@ -73,7 +73,7 @@ class SlopeOne(Model):
         scorer.prepare()
         return scorer
 
-    def restore(self, archive: Archive, data: TrainingData) -> "SlopeOneScorer":
+    def restore(self, archive: Archive, data: TrainingData) -> SlopeOneScorer:
         require(data.is_held, "its ratings are missing")
         baseline = FactorScorer.restore(archive, data.shape, RidgePrior.restore)
         return SlopeOneScorer.of(baseline, data.ratings, self.memory)

@@ -84,7 +84,7 @@ class Training(ABC):
     def squared_error(self, users: Embeddings, items: Embeddings) -> float: ...
 
     @abstractmethod
-    def holdout(self, share: float, seed: int) -> tuple["Training", "Training"]:
+    def holdout(self, share: float, seed: int) -> tuple[Training, Training]:
         """The rest and the part that `is_held_out` marks, with the same rows, centre and spread."""
 
 
@@ -115,7 +115,7 @@ class LocalTraining(Training):
         self.squares = squares / self.spread**2
 
     @classmethod
-    def of(cls, ratings: Interactions, centre: float | None = None) -> "LocalTraining":
+    def of(cls, ratings: Interactions, centre: float | None = None) -> LocalTraining:
         rows = ratings.csr(ratings.ratings)
         if ratings.weights is None:
             return cls(rows, ratings.n_items, centre)
@@ -159,7 +159,7 @@ class LocalTraining(Training):
     def squared_error(self, users: Embeddings, items: Embeddings) -> float:
         return _squared_error(self.by_user, users, items, self.weights)
 
-    def holdout(self, share: float, seed: int) -> tuple["LocalTraining", "LocalTraining"]:
+    def holdout(self, share: float, seed: int) -> tuple[LocalTraining, LocalTraining]:
         held = is_held_out(self.ratings.owners(), self.ratings.indices, share, seed)
         rest, part = (
             LocalTraining(rows, len(self.counts[ITEMS]), self.centre, self.spread)
@@ -207,7 +207,7 @@ class WeightedTraining(LocalTraining):
         weights = self.weights if side == USERS else self._weights_by_item
         return solve_rows(self.rows(side), own, other, ridge, factors, solver, weights)
 
-    def holdout(self, share: float, seed: int) -> tuple["LocalTraining", "LocalTraining"]:
+    def holdout(self, share: float, seed: int) -> tuple[LocalTraining, LocalTraining]:
         held = is_held_out(self.ratings.owners(), self.ratings.indices, share, seed)
         rest, part = (
             WeightedTraining(

@@ -13,12 +13,12 @@ from foretaste.data.ratings import Ratings
 from foretaste.data.training import ITEMS, USERS
 from foretaste.errors import ForetasteError
 from foretaste.fitted.state import Audience, Fitted
-from foretaste.io.reading import read_pairs
-from foretaste.io.table import NoRowsError
 from foretaste.kernels.csr import CSR, indptr_from
 from foretaste.kernels.jit import Array
 from foretaste.queries.conditions import item_columns
 from foretaste.queries.predict import is_one
+lazy from foretaste.io.reading import read_pairs
+lazy from foretaste.io.table import NoRowsError
 
 _ITEM_BITS = 32
 
@@ -47,7 +47,7 @@ class Candidates(NamedTuple):
     denied: OwnItems | None = None
 
     @classmethod
-    def of(cls, fitted: Fitted, eligible: Array, allow: Any, deny: Any, where: Any) -> "Candidates":
+    def of(cls, fitted: Fitted, eligible: Array, allow: Any, deny: Any, where: Any) -> Candidates:
         allowed = denied = None
         if allow is not None:
             if _is_by_user(allow):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property, partial
+from itertools import pairwise, starmap
 from math import inf, isnan
 from typing import Any, NamedTuple
 
@@ -18,10 +19,10 @@ from foretaste.data.ids import UNKNOWN, plain_id
 from foretaste.data.training import ITEMS
 from foretaste.errors import ForetasteError, ForetasteWarning, listed, quoted
 from foretaste.fitted.state import Fitted
-from foretaste.io.columns.kinds import as_years
-from foretaste.io.columns.times import to_seconds
 from foretaste.kernels.jit import Array
 from foretaste.queries.predict import is_one
+lazy from foretaste.io.columns.kinds import as_years
+lazy from foretaste.io.columns.times import to_seconds
 
 REMEMBERED_EXPRESSIONS = 16  # running one takes longer than making a list
 _HALF_SECOND = 0.5 / (366 * 86_400)  # in years
@@ -43,7 +44,7 @@ class Not(NamedTuple):
     wanted: Any
 
 
-def item_columns(fitted: Fitted) -> "ItemColumns":
+def item_columns(fitted: Fitted) -> ItemColumns:
     if "columns" not in fitted.cache:
         fitted.cache["columns"] = ItemColumns(fitted)
     return fitted.cache["columns"]
@@ -127,7 +128,7 @@ class ItemColumns:
         met = index <= ends[np.searchsorted(spans[:, 0], index, "right")]
         return met | np.isnan(index) if None in values else met
 
-    def _index(self, name: str) -> "Array | _Categories":
+    def _index(self, name: str) -> Array | _Categories:
         if name not in self._indexes:
             self._check_names([name])
             column = self._named[name]
@@ -190,7 +191,7 @@ class _Categories:
         cells = cells.drop_nulls("value").cast({"value": pl.String}).sort("value")
         runs = cells["value"].rle().struct.unnest()
         self._rows, ends = cells["row"].to_numpy(), runs["len"].cum_sum().to_list()
-        self._spans = dict(zip(runs["value"], map(slice, [0, *ends], ends), strict=False))
+        self._spans = dict(zip(runs["value"], starmap(slice, pairwise([0, *ends])), strict=True))
 
     def rows(self, value: Any) -> Array:
         """Letter case matters only where it tells two values apart."""

@@ -21,7 +21,7 @@ class Diversity(NamedTuple):
     vectors: Array  # a padded row for each item, of length 1 or 0
 
     @classmethod
-    def of(cls, fitted: Fitted, strength: float) -> "Diversity":
+    def of(cls, fitted: Fitted, strength: float) -> Diversity:
         if "unit vectors" not in fitted.cache:
             vectors = _item_vectors(fitted).astype(f32)
             lengths = np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -27,7 +27,7 @@ class Ordering(NamedTuple):
     scales: Array | None = None  # novelty: each item's factor, at most 1
 
     @classmethod
-    def of(cls, fitted: Fitted, by: str, novelty: float) -> "Ordering":
+    def of(cls, fitted: Fitted, by: str, novelty: float) -> Ordering:
         check_choice("by", by, ("relevance", "rating"))
         check_unit("novelty", novelty)
         if not novelty:

@@ -13,9 +13,9 @@ from foretaste.fitted.likelihood import Likelihood
 from foretaste.fitted.results import Columns, Picks
 from foretaste.fitted.scorer import Scorer
 from foretaste.fitted.state import Fitted
-from foretaste.io.columns.times import to_seconds
 from foretaste.kernels.answers import basis_codes
 from foretaste.kernels.jit import Array
+lazy from foretaste.io.columns.times import to_seconds
 
 BASES = "model", "unknown_user", "unknown_item", "unknown_both", "no_neighbors"
 _BASIS_NAMES = Vocabulary(np.array(BASES, object))

@@ -49,7 +49,7 @@ class ListRequest(NamedTuple):
         diversity: float = 0,
         seen: bool = False,
         reasons: int = 0,
-    ) -> "ListRequest":
+    ) -> ListRequest:
         check_whole("n", n, 1)
         check_whole("min_ratings", min_ratings, 0)
         check_unit("diversity", diversity)

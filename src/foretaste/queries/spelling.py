@@ -5,6 +5,7 @@ An edit adds, drops or changes a letter, or swaps two neighbours (optimal string
 
 import numpy as np
 import polars as pl
+lazy from rapidfuzz import distance, process
 
 from foretaste.kernels.jit import Array
 
@@ -47,8 +48,6 @@ class WordIndex:
 
 def within(text: str, choices: pl.Series, limit: int) -> tuple[Array, Array]:
     """The places of the choices that are at most `limit` edits away, and their distances."""
-    from rapidfuzz import distance, process
-
     places = choices.str.len_chars().is_between(len(text) - limit, len(text) + limit).arg_true()
     [edits] = process.cdist(
         [text],

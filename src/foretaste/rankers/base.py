@@ -7,8 +7,8 @@ from foretaste.errors import ForetasteError
 from foretaste.fitted.archive import Archive
 from foretaste.fitted.ranking import FittedRanker, RankerData
 from foretaste.fitted.state import Fitted
-from foretaste.io.reading import read_events
 from foretaste.recommender import Recommender
+lazy from foretaste.io.reading import read_events
 
 
 class Ranker(Recommender):

@@ -24,7 +24,7 @@ class Catalogue:
     n_items: int
 
     @classmethod
-    def most_had(cls, counts: Array, most: int | None = None, least: int = 1) -> "Catalogue":
+    def most_had(cls, counts: Array, most: int | None = None, least: int = 1) -> Catalogue:
         """In the order of the item rows."""
         most = most or MOST_COLUMNS
         if np.count_nonzero(counts) > LARGE:
@@ -44,11 +44,11 @@ class Catalogue:
         columns[self.items] = np.arange(len(self))
         return columns[:-1]
 
-    def padded(self, multiple: int) -> "Catalogue":
+    def padded(self, multiple: int) -> Catalogue:
         extra = -len(self) % multiple if len(self) else multiple
         return replace(self, items=np.pad(self.items, (0, extra), constant_values=-1))
 
-    def renumbered(self, sources: Array) -> "Catalogue":
+    def renumbered(self, sources: Array) -> Catalogue:
         """For new item rows, each given by its old row or −1."""
         new_rows = np.full(self.n_items + 1, -1, np.int32)
         new_rows[sources[sources >= 0]] = np.flatnonzero(sources >= 0)
@@ -108,7 +108,7 @@ class Catalogue:
         archive.put(columns=self.items)
 
     @classmethod
-    def restore(cls, archive: Archive, n_items: int, multiple: int) -> "Catalogue":
+    def restore(cls, archive: Archive, n_items: int, multiple: int) -> Catalogue:
         items = archive.array("columns", np.int32, None, least=-1, below=n_items)
         require(len(items) and len(items) % multiple == 0, "the ranker's columns are not padded")
         distinct = np.bincount(items + 1)[1:].max(initial=0) <= 1

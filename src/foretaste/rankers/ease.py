@@ -68,7 +68,7 @@ class EASE(Ranker):
         check_whole("dense_items", self.dense_items, 0)
         check_whole("neighbors", self.neighbors, 1, 1000)
 
-    def learn(self, data: RankerData) -> "ItemWeights":
+    def learn(self, data: RankerData) -> ItemWeights:
         entries = data.interactions
         entries = Interactions(entries.indptr, entries.indices, entries.n_items)
         is_dense = entries.n_items <= self.dense_items
@@ -80,7 +80,7 @@ class EASE(Ranker):
         )
         return ItemWeights(weights, penalty, data)
 
-    def restore(self, archive: Archive, data: RankerData) -> "ItemWeights":
+    def restore(self, archive: Archive, data: RankerData) -> ItemWeights:
         n, size = len(data.item_counts), padded(len(data.item_counts))
         weights = (
             archive.array("matrix", f32, size, size, **BOUND)
@@ -153,7 +153,7 @@ class ItemWeights(FittedRanker):
         rows = self._matrix[history.indices.astype(np.int32)][:, items]
         return (rows.toarray() if isinstance(self.weights, CSR) else rows).T * strengths(history)
 
-    def revised(self, revision: Revision, data: RankerData) -> "ItemWeights":
+    def revised(self, revision: Revision, data: RankerData) -> ItemWeights:
         sources, old = revision.sources[ITEMS], self.weights
         if revision.keeps_rows(ITEMS, len(self.data.item_counts)):
             return replace(self, data=data)

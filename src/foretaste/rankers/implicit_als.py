@@ -18,7 +18,6 @@ from foretaste.data.interactions import Interactions
 from foretaste.data.training import ITEMS, USERS
 from foretaste.fitted.archive import Archive, require
 from foretaste.fitted.ranking import RankerData
-from foretaste.io.formats.frames import is_dask_frame
 from foretaste.kernels.conjugate import improve_rows
 from foretaste.kernels.csr import CSR, transpose
 from foretaste.kernels.embeddings import Embeddings, Ridge
@@ -31,6 +30,7 @@ from foretaste.progress import track
 from foretaste.rankers.base import Ranker
 from foretaste.rankers.history import strengths
 from foretaste.rankers.vectors import VectorRanker
+lazy from foretaste.io.formats.frames import is_dask_frame
 
 MOST_FACTORS, MOST_ITERATIONS = 1024, 10_000
 # Steps of conjugate gradients on each row in each iteration. The change of coordinates is so good a
@@ -54,7 +54,7 @@ class Regressions(NamedTuple):
     alpha: float
 
     @classmethod
-    def of(cls, rows: CSR, strength: Array | None, alpha: float) -> "Regressions":
+    def of(cls, rows: CSR, strength: Array | None, alpha: float) -> Regressions:
         if strength is None:
             return cls(rows.with_data(np.full(len(rows.indices), 1 + 1 / alpha, f32)), None, alpha)
         weights = np.maximum(f32(alpha) * strength, f32(LEAST_WEIGHT))
@@ -108,7 +108,7 @@ class ImplicitALS(Ranker):
         self._fitted = cluster.fit(self, events, items=items, users=users).fitted
         return self
 
-    def learn(self, data: RankerData) -> "ItemFactors":
+    def learn(self, data: RankerData) -> ItemFactors:
         entries = data.interactions
         counts = entries.counts, entries.item_counts
         alpha, is_weighted = self.alpha_for(counts), entries.weights is not None
@@ -127,7 +127,7 @@ class ImplicitALS(Ranker):
         return float(ALPHA_SCALE * (max(cells, 1) / max(counts[USERS].sum(), 1)) ** ALPHA_POWER)
 
     @single_threaded_blas()
-    def alternate(self, counts: tuple[Array, Array], solve: SideSolver) -> "ItemFactors":
+    def alternate(self, counts: tuple[Array, Array], solve: SideSolver) -> ItemFactors:
         """Both sides are kept in changing coordinates: the true rows are `factors @ to_true`."""
         alpha = self.alpha_for(counts)
         mean_count = counts[ITEMS].sum() / (np.count_nonzero(counts[ITEMS]) or 1)
@@ -148,7 +148,7 @@ class ImplicitALS(Ranker):
         vectors = product(sides[ITEMS].factors, to_true[ITEMS])[:, : self.factors]
         return ItemFactors(np.ascontiguousarray(vectors), counts[ITEMS], alpha, penalty)
 
-    def restore(self, archive: Archive, data: RankerData) -> "ItemFactors":
+    def restore(self, archive: Archive, data: RankerData) -> ItemFactors:
         shape = len(data.item_counts), self.factors
         vectors = archive.array("vectors", f32, *shape, least=-1e9, below=1e9)
         alpha, penalty = archive.number("alpha"), archive.number("regularization")

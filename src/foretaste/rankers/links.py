@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from foretaste.data.interactions import Interactions
 from foretaste.fitted.archive import Archive, require
@@ -86,8 +87,6 @@ def regress_in_gram(gram: Array, near: CSR, penalty: Array) -> CSR:
 
 def as_matrix(links: CSR, n_columns: int) -> Any:
     """A SciPy `csr_array`."""
-    from scipy.sparse import csr_array
-
     indptr = links.indptr.astype(np.int32)  # or SciPy would widen the indices to match
     return csr_array((links.data, links.indices.view(np.int32), indptr), (links.n_rows, n_columns))
 

@@ -42,7 +42,7 @@ class Popular(Ranker):
     def _check(self) -> None:
         check_choice("lately", self.lately, (True, False))
 
-    def learn(self, data: RankerData) -> "Popularity":
+    def learn(self, data: RankerData) -> Popularity:
         entries = data.interactions
         weights = strengths(entries)
         if entries.times is None or not self.lately:
@@ -51,7 +51,7 @@ class Popular(Ranker):
         half_life = _best_half_life(entries, weights, ages)
         return Popularity(_faded(entries, weights, ages, half_life), data.item_counts, half_life)
 
-    def restore(self, archive: Archive, data: RankerData) -> "Popularity":
+    def restore(self, archive: Archive, data: RankerData) -> Popularity:
         shares = archive.array("shares", f32, len(data.item_counts), least=0)
         return Popularity(shares, data.item_counts, archive.number("half_life", 0))
 
@@ -100,7 +100,7 @@ class Popularity(FittedRanker):
     def contributions(self, history: Interactions, items: Array) -> Array:
         return np.zeros((len(items), len(history)))
 
-    def revised(self, revision: Revision, data: RankerData) -> "Popularity | None":
+    def revised(self, revision: Revision, data: RankerData) -> Popularity | None:
         if len(data.interactions):
             return None  # counting again is quick
         shares = np.append(self.shares, f32(0))[revision.sources[ITEMS]]

@@ -45,7 +45,7 @@ class PureSVD(Ranker):
     def _check(self) -> None:
         check_whole("factors", self.factors, 1, MOST_FACTORS, auto=True)
 
-    def learn(self, data: RankerData) -> "ItemBasis":
+    def learn(self, data: RankerData) -> ItemBasis:
         by_user = data.interactions.csr()
         if (every := sampling_step(data.item_counts.sum())) > 1:
             by_user = by_user.take(np.arange(0, by_user.n_rows, every))
@@ -57,7 +57,7 @@ class PureSVD(Ranker):
         basis = leading_vectors(by_user, by_item, rank, USER_POWER, ITEM_POWER)[0]
         return ItemBasis(basis, data.item_counts)
 
-    def restore(self, archive: Archive, data: RankerData) -> "ItemBasis":
+    def restore(self, archive: Archive, data: RankerData) -> ItemBasis:
         basis = archive.array("basis", f32, len(data.item_counts), None)
         require(0 < basis.shape[1] <= MOST_FACTORS, "the ranker's basis has the wrong shape")
         return ItemBasis(basis, archive.array("counts", np.int64, len(basis), least=0, below=2**32))

@@ -28,27 +28,27 @@ class Connections:
         self.waiting: dict[Connection, float] = {}  # those whose turn it is, oldest first
         self._timer: asyncio.TimerHandle | None = None
 
-    def __call__(self, **settings: Any) -> "Connection":
+    def __call__(self, **settings: Any) -> Connection:
         return Connection(self, **settings)
 
-    def admit(self, connection: "Connection") -> None:
+    def admit(self, connection: Connection) -> None:
         self.held[connection] = 0
         self.wait_for(connection)
         if len(self.held) > self.room:
             next(iter(self.waiting)).drop(503, "The server has too many connections.")
 
-    def remove(self, connection: "Connection") -> None:
+    def remove(self, connection: Connection) -> None:
         self.waiting.pop(connection, None)
         self.held_bytes -= self.held.pop(connection, 0)
 
-    def wait_for(self, connection: "Connection") -> None:
+    def wait_for(self, connection: Connection) -> None:
         if connection in self.held:
             self.waiting.pop(connection, None)
             self.waiting[connection] = monotonic() + PATIENCE_SECONDS
             if self._timer is None:
                 self._expire()
 
-    def count(self, connection: "Connection", size: int) -> None:
+    def count(self, connection: Connection, size: int) -> None:
         if connection in self.held:
             self.held[connection] += size
             self.held_bytes += size

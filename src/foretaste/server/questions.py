@@ -1,10 +1,9 @@
 """The bodies of requests, and their limits."""
 
-from typing import Annotated, Any, Literal, NotRequired, Self
+from typing import Annotated, Any, Literal, NotRequired, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator, with_config
 from pydantic_core import core_schema
-from typing_extensions import TypedDict
 
 MOST_BYTES = 2**20
 MOST_ENTRIES = 10_000  # of pairs, of ratings, and of allowed or denied items

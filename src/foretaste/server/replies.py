@@ -1,8 +1,6 @@
 """The bodies of responses, as the OpenAPI schema describes them. Ids are always text."""
 
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict  # Pydantic refuses that of `typing` before Python 3.12
+from typing import Literal, NotRequired, TypedDict
 
 
 class Item(TypedDict):

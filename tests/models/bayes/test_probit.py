@@ -61,7 +61,7 @@ def test_a_stray_value_changes_no_chance():
 
 
 def test_each_user_has_their_own_use_of_the_scale():
-    user, item, latent = tastes(np.random.default_rng(0), 40, users=150)
+    user, item, latent = tastes(np.random.default_rng(0), 60, users=150)
     halves = np.rint(2 * latent + 6).clip(2, 10) / 2
     ratings = table(user, item, np.where(user % 2, halves, np.rint(latent + 3).clip(1, 5)))
     model = ft.BayesianFactors().fit(ratings)

@@ -4,9 +4,12 @@ import shutil
 import textwrap
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+
+lazy import polars as pl
 
 import foretaste as ft
+from foretaste.checks import check_seed
 from foretaste.cli.commands.explain import print_account
 from foretaste.cli.commands.predict import one_pair
 from foretaste.cli.commands.recommend import STARS, trimmed
@@ -18,9 +21,9 @@ from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 from foretaste.cli.precompiling import precompiling
 from foretaste.errors import ForetasteError
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from foretaste.kernels.cache import saved
+lazy from foretaste.kernels.threads import thread_count
+lazy from foretaste.models.training import LocalTraining
 
 USER, ITEM, NEIGHBOURS = "H", "b", 2
 
@@ -37,8 +40,6 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Take a short tour. It needs no files and no network."""
-    from foretaste.checks import check_seed
-
     check_seed(seed)
     if save is not None and serve:
         raise ForetasteError("Give --save or --serve, not both.")
@@ -70,10 +71,6 @@ def demo(
 
 def _can_share_compiling() -> bool:
     """Whether the cache of kernels is empty but writable, and there is a CPU to spare."""
-    from foretaste.kernels.cache import saved
-    from foretaste.kernels.threads import thread_count
-    from foretaste.models.training import LocalTraining
-
     before = len(saved)
     LocalTraining(ft.datasets.example().by_user, ft.datasets.example().n_items)  # runs one kernel
     return len(saved) > before and thread_count() > 1
@@ -108,8 +105,6 @@ def _serve_samples(port: int, seed: int) -> None:
 
 
 def _worked_example() -> None:
-    import polars as pl
-
     ratings = ft.datasets.example()
     model = ft.ItemKNN(k=NEIGHBOURS).fit(ratings)
     frame = ratings.to_frame().sort("user")
@@ -148,7 +143,7 @@ def _worked_example() -> None:
     terminal.say(f"({above}) / ({below}) = {model.predict(USER, ITEM):.4f}", bold=True)
 
 
-def _comparison(ratings: "ft.Ratings", seed: int) -> str:
+def _comparison(ratings: ft.Ratings, seed: int) -> str:
     """Compare the models, and return the best one's spec."""
     _heading("2. The models compared, on simulated ratings")
     _tell(
@@ -162,9 +157,7 @@ def _comparison(ratings: "ft.Ratings", seed: int) -> str:
     return table["model"][0]
 
 
-def _recommendations(spec: str, ratings: "ft.Ratings", films: "pl.DataFrame", seed: int) -> None:
-    import polars as pl
-
+def _recommendations(spec: str, ratings: ft.Ratings, films: pl.DataFrame, seed: int) -> None:
     _heading("3. Recommendations, and why")
     model = model_from(spec, seed).fit(ratings, items=films)
     by_activity = ratings.by_user.counts.argsort(kind="stable")
@@ -184,7 +177,7 @@ def _recommendations(spec: str, ratings: "ft.Ratings", films: "pl.DataFrame", se
     )
 
 
-def _lists_from_events(ratings: "ft.Ratings", films: "pl.DataFrame", seed: int) -> None:
+def _lists_from_events(ratings: ft.Ratings, films: pl.DataFrame, seed: int) -> None:
     _heading("4. Lists without ratings")
     events = ratings.to_frame().select("user", "item")
     ranker = ft.Blend(seed=seed).fit(events, items=films)
@@ -213,6 +206,6 @@ def _tell(paragraph: str) -> None:
         terminal.say(line)
 
 
-def _show(table: "pl.DataFrame", decimals: dict[str, int] | None = None) -> None:
+def _show(table: pl.DataFrame, decimals: dict[str, int] | None = None) -> None:
     Output().show(table, decimals)
     terminal.say()

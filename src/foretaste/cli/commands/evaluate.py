@@ -18,6 +18,12 @@ from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 from foretaste.cli.output.standings import fit_command, print_evaluation, print_tables
 from foretaste.errors import ForetasteError
+from foretaste.extras import import_extra
+lazy from foretaste.evaluation.comparison import check_per_fold, compare
+lazy from foretaste.evaluation.entrants import entrants_of
+lazy from foretaste.evaluation.holdout import Holdout
+lazy from foretaste.evaluation.procedure import Procedure
+lazy from foretaste.evaluation.verdict import winners
 
 
 def evaluate(
@@ -52,13 +58,6 @@ def evaluate(
     foretaste evaluate --events views.csv
     foretaste evaluate train.csv --test test.csv --model bias --model item-knn:k=20
     """
-    from foretaste.evaluation.comparison import check_per_fold, compare
-    from foretaste.evaluation.entrants import entrants_of
-    from foretaste.evaluation.holdout import Holdout
-    from foretaste.evaluation.procedure import Procedure
-    from foretaste.evaluation.verdict import winners
-    from foretaste.extras import import_extra
-
     sources = sources or []
     inputs = [*sources, *(events.file or []), testing.test, items.file, users.file]
     output.check(*inputs)

@@ -1,8 +1,11 @@
 """`foretaste explain`."""
 
 import warnings
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+lazy import polars as pl
+
+from foretaste.checks import check_whole
 from foretaste.cli.commands.predict import UserAndItem, one_pair, warn_of_fallbacks
 from foretaste.cli.options import naming
 from foretaste.cli.options.flags import Option
@@ -10,11 +13,7 @@ from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 from foretaste.errors import ForetasteWarning
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from foretaste.models.base import Model
+lazy from foretaste.models.base import Model
 
 _REASONS = {
     "mean": "the starting point for everyone",
@@ -44,8 +43,6 @@ def explain(
     foretaste explain films.ft ana Alien
     foretaste explain films.ft Aliens --rated Alien=5 'Toy Story=2'
     """
-    from foretaste.checks import check_whole
-
     check_whole("n", n, 0)
     words, rated = naming.split_rated(words, rated)
     user, text = naming.user_and_item(words, rated)
@@ -67,7 +64,7 @@ def explain(
 
 
 def print_account(
-    model: "Model", prediction: "pl.DataFrame", parts: "pl.DataFrame", n: int, is_new: bool = False
+    model: Model, prediction: pl.DataFrame, parts: pl.DataFrame, n: int, is_new: bool = False
 ) -> None:
     """The parts in words, with the `n` weightiest ratings named and the others summed."""
     row = prediction.row(0, named=True)
@@ -98,7 +95,7 @@ def print_account(
     terminal.say(f"{row['prediction']:8.2f}  in total", bold=True)
 
 
-def _rating_reason(model: "Model", who: str, part: dict[str, Any]) -> str:
+def _rating_reason(model: Model, who: str, part: dict[str, Any]) -> str:
     stars, label = f"{part['rating']:g}", part.get("label")
     if model.name == "user-knn":
         reason = f"{label or 'user ' + part['id']} gave it {stars}"

@@ -25,6 +25,10 @@ from foretaste.cli.options.reading import (
 )
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
+lazy from foretaste.io.report import summary
+lazy from foretaste.models.base import checked_ranker
+lazy from foretaste.models.catalog import DEFAULT_RANKER
+lazy from foretaste.rankers.base import Ranker
 
 LONGEST_FACT = 80  # characters in the notice of a fit; `inspect` shows the longer ones
 
@@ -71,9 +75,6 @@ def fit(
     foretaste fit ratings.csv --model item-knn:k=20 -o knn.ft
     foretaste fit --events views.csv -o shop.ft
     """
-    from foretaste.io.report import summary
-    from foretaste.rankers.base import Ranker
-
     if not (sources or events.file):
         raise ForetasteError("Give RATINGS, or --events FILE, or both.")
     check_output(output, [*(sources or []), *(events.file or []), items.file, users.file])
@@ -113,10 +114,6 @@ def _chosen(
     spec: str | None, ranker: str, has_ratings: bool, is_remote: bool, seed: int
 ) -> tuple[Any, Any]:
     """What to fit and, for a rating model, its ranker."""
-    from foretaste.models.base import checked_ranker
-    from foretaste.models.catalog import DEFAULT_RANKER
-    from foretaste.rankers.base import Ranker
-
     inner: Any = None if ranker == "none" else checked_ranker(ranker)
     if isinstance(inner, Ranker):
         inner = model_from(ranker, seed)

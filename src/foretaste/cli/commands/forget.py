@@ -10,6 +10,7 @@ from foretaste.cli.options.reading import PairReading
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
 from foretaste.files import locked
+lazy from foretaste.queries.search import find_items
 
 
 def forget(
@@ -36,8 +37,6 @@ def forget(
     \b
     foretaste forget films.ft --user ana -o films.ft
     """
-    from foretaste.queries.search import find_items
-
     if not (users or items or pairs):
         raise ForetasteError("Say what to forget, with --user ID, --item ID or --pairs FILE.")
     check_output(output, [pairs])

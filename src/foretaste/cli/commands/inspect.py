@@ -1,6 +1,8 @@
 """`foretaste inspect`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+lazy import polars as pl
 
 from foretaste.cli.options.flags import Argument, Option
 from foretaste.cli.options.models import load_model
@@ -9,9 +11,9 @@ from foretaste.cli.options.reading import EventFile, Reading
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 from foretaste.errors import ForetasteError
-
-if TYPE_CHECKING:
-    from foretaste.recommender import Recommender
+lazy from foretaste.cli.output.tables import print_table
+lazy from foretaste.io.report import event_facts, rating_facts
+lazy from foretaste.recommender import Recommender
 
 LONGEST_BAR = 40
 
@@ -32,8 +34,6 @@ def inspect(
 
     Use it to check that a file is read as you mean it, before you fit.
     """
-    from foretaste.io.report import event_facts, rating_facts
-
     if bool(sources) == bool(events):
         raise ForetasteError("Give one thing to describe: RATINGS, a MODEL or --events FILE.")
     sources = sources or []
@@ -50,7 +50,7 @@ def inspect(
         output.show_object(facts)
 
 
-def learned_facts(model: "Recommender") -> dict[str, Any]:
+def learned_facts(model: Recommender) -> dict[str, Any]:
     """What the fit chose by itself or found out."""
     fitted = model.fitted
     if fitted.rating_model is None:
@@ -75,7 +75,7 @@ def described(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _model_facts(model: "Recommender") -> dict[str, Any]:
+def _model_facts(model: Recommender) -> dict[str, Any]:
     fitted = model.fitted
     user_labels, item_labels = (len(labels.ids) if labels else 0 for labels in fitted.labels)
     (n_ratings, n_events), scale = fitted.data.sizes, fitted.data.scale
@@ -128,10 +128,6 @@ def _print_facts(facts: dict[str, Any]) -> None:
 
 
 def _print_spread(bars: list[dict[str, Any]]) -> None:
-    import polars as pl
-
-    from foretaste.cli.output.tables import print_table
-
     def span(low: float, high: float) -> str:
         return f"{low:g}" if low == high else f"{low:.3g} to {high:.3g}"
 

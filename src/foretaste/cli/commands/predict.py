@@ -3,7 +3,9 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+lazy import polars as pl
 
 from foretaste.cli.options import naming
 from foretaste.cli.options.cluster import Cluster, on_cluster
@@ -13,11 +15,12 @@ from foretaste.cli.options.reading import PairReading
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 from foretaste.errors import ForetasteError, ForetasteWarning
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from foretaste.models.base import Model
+lazy from foretaste.data.ids import UNKNOWN
+lazy from foretaste.fitted.results import to_frame
+lazy from foretaste.io.columns.times import to_seconds
+lazy from foretaste.models.base import Model
+lazy from foretaste.queries.predict import id_column
+lazy from foretaste.queries.search import find_items
 
 UserAndItem = Annotated[
     list[str] | None, Argument(metavar="USER ITEM", help="A user's id, and an item's id or title.")
@@ -103,11 +106,8 @@ def predict(
     output.show(table)
 
 
-def one_pair(model: "Model", user: Any, item: Any) -> "pl.DataFrame":
+def one_pair(model: Model, user: Any, item: Any) -> pl.DataFrame:
     """A table of one pair, with the ids as the model spells them."""
-    from foretaste.fitted.results import to_frame
-    from foretaste.queries.predict import id_column
-
     fitted = model.fitted
     users, items = (
         id_column(fitted, side, [id], fitted.ids[side].rows([id]))
@@ -116,11 +116,11 @@ def one_pair(model: "Model", user: Any, item: Any) -> "pl.DataFrame":
     return to_frame({"user": users, "item": items})
 
 
-def warn_of_fallbacks(table: "pl.DataFrame") -> None:
+def warn_of_fallbacks(table: pl.DataFrame) -> None:
     _warn(_bases(table))
 
 
-def _bases(table: "pl.DataFrame") -> Counter[str]:
+def _bases(table: pl.DataFrame) -> Counter[str]:
     return Counter(dict(table["basis"].value_counts().iter_rows()))
 
 
@@ -134,7 +134,7 @@ def _warn(counts: Counter[str]) -> None:
         terminal.warn(f"{fallbacks:,} of {counts.total():,} pairs got a fallback: {causes}.")
 
 
-def _checked(tables: "Iterator[pl.DataFrame]") -> "Iterator[pl.DataFrame]":
+def _checked(tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     counts = Counter[str]()
     for table in tables:
         counts += _bases(table)
@@ -144,11 +144,8 @@ def _checked(tables: "Iterator[pl.DataFrame]") -> "Iterator[pl.DataFrame]":
     _warn(counts)
 
 
-def known_pairs(model: "Model", pairs: "pl.DataFrame", source: str) -> "pl.DataFrame":
+def known_pairs(model: Model, pairs: pl.DataFrame, source: str) -> pl.DataFrame:
     """Pairs of which the model knows nothing come from the wrong file or the wrong columns."""
-    from foretaste.data.ids import UNKNOWN
-    from foretaste.queries.search import find_items
-
     pairs = pairs.with_columns(find_items(model, pairs["item"]))
     sides = zip(model.fitted.ids, ("user", "item"), strict=True)
     if len(pairs) and all((ids.rows(pairs[name]) == UNKNOWN).all() for ids, name in sides):
@@ -160,11 +157,7 @@ def known_pairs(model: "Model", pairs: "pl.DataFrame", source: str) -> "pl.DataF
     return pairs
 
 
-def _at(pairs: "pl.DataFrame", time: str | None, time_format: str | None) -> "pl.DataFrame":
-    import polars as pl
-
-    from foretaste.io.columns.times import to_seconds
-
+def _at(pairs: pl.DataFrame, time: str | None, time_format: str | None) -> pl.DataFrame:
     if time is None:
         return pairs
     try:

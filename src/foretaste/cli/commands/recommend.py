@@ -2,7 +2,9 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+lazy import polars as pl
 
 from foretaste.cli.options import naming
 from foretaste.cli.options.cluster import Cluster, on_cluster
@@ -12,12 +14,10 @@ from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.options.reading import Reading
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
-from foretaste.errors import ForetasteError
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from foretaste.models.base import Model
+from foretaste.errors import ForetasteError, listed
+lazy from foretaste.data.ids import UNKNOWN
+lazy from foretaste.data.training import ITEMS, USERS
+lazy from foretaste.models.base import Model
 
 STARS = {"prediction": 2, "low": 2, "high": 2}
 
@@ -110,18 +110,14 @@ def recommend(
     output.show(trimmed(table) if output.is_readable and len(users) < 2 else table, STARS)
 
 
-def trimmed(table: "pl.DataFrame") -> "pl.DataFrame":
+def trimmed(table: pl.DataFrame) -> pl.DataFrame:
     """One person's list without the columns that say nothing, to leave room for titles."""
     is_plain = "basis" in table and (table["basis"] == "model").all()
     return table.drop("user", *["basis"] * is_plain)
 
 
-def _with_titles(model: "Model", table: "pl.DataFrame") -> "pl.DataFrame":
+def _with_titles(model: Model, table: pl.DataFrame) -> pl.DataFrame:
     """The reasons as one text, by title where there is one."""
-    import polars as pl
-
-    from foretaste.data.training import ITEMS
-
     labels, texts = model.fitted.labels[ITEMS], []
     for ids in table["because"].to_list():
         titles = labels.picks(ids).tolist() if labels else ids
@@ -129,11 +125,7 @@ def _with_titles(model: "Model", table: "pl.DataFrame") -> "pl.DataFrame":
     return table.with_columns(because=pl.Series(texts, dtype=pl.String))
 
 
-def _warn_of_unknown(model: "Model", users: list[str]) -> None:
-    from foretaste.data.ids import UNKNOWN
-    from foretaste.data.training import USERS
-    from foretaste.errors import listed
-
+def _warn_of_unknown(model: Model, users: list[str]) -> None:
     if unknown := [user for user in users if model.fitted.ids[USERS].row(user) == UNKNOWN]:
         terminal.warn(
             f"The model knows no user {listed(unknown)}, so it lists items that most people like. "

@@ -3,14 +3,14 @@
 import sys
 import time
 from threading import Thread
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import webbrowser
 
 from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import ModelFile
 from foretaste.cli.output import terminal
-
-if TYPE_CHECKING:
-    from foretaste.models.base import Model
+from foretaste.extras import import_extra
+lazy from foretaste.models.base import Model
 
 LOOPBACK = "127.0.0.1"
 
@@ -40,21 +40,17 @@ def serve(
 
 
 def require_server() -> None:
-    from foretaste.extras import import_extra
-
     for library in "fastapi", "fastapi_offline", "orjson", "uvicorn":
         import_extra(library)
 
 
-def run_server(source: "str | Model", host: str, port: int, *, browse: bool = False) -> None:
+def run_server(source: str | Model, host: str, port: int, *, browse: bool = False) -> None:
     require_server()
     from foretaste.server.running import run
 
     def ready(url: str) -> None:
         terminal.notice(f"Serving at {url}/, with the API's docs at {url}/docs. Ctrl-C stops it.")
         if browse and sys.stderr.isatty():
-            import webbrowser
-
             Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     run(source, host, port, ready, lambda line: terminal.notice(f"{time.strftime('%F %T')} {line}"))

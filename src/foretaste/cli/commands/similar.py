@@ -1,6 +1,6 @@
 """`foretaste similar`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from foretaste.cli.options import naming
 from foretaste.cli.options.flags import Argument, Option
@@ -9,9 +9,8 @@ from foretaste.cli.options.models import ModelFile, load_model
 from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Output
 from foretaste.errors import ForetasteError
-
-if TYPE_CHECKING:
-    from foretaste.models.base import Model
+lazy from foretaste.models.base import Model
+lazy from foretaste.queries.search import titled
 
 
 def similar(
@@ -60,10 +59,8 @@ def similar(
     output.show(table)
 
 
-def _seeds(model: "Model", words: list[str]) -> list[Any]:
+def _seeds(model: Model, words: list[str]) -> list[Any]:
     """The words of a title that was not quoted must not pass for several items."""
-    from foretaste.queries.search import titled
-
     if len(words) == 1:
         return [naming.known_item_named(model, words[0])]
     advice = " Quote a title that has spaces."

@@ -1,7 +1,8 @@
 """`foretaste tune`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+from foretaste.checks import is_number
 from foretaste.cli.options.flags import Option
 from foretaste.cli.options.models import Seed, save_model
 from foretaste.cli.options.paths import check_output
@@ -11,9 +12,13 @@ from foretaste.cli.output import terminal
 from foretaste.cli.output.results import Format, Output
 from foretaste.cli.output.standings import fit_command, print_evaluation
 from foretaste.errors import ForetasteError
-
-if TYPE_CHECKING:
-    from foretaste.evaluation.tuning import Tuned
+from foretaste.extras import import_extra
+lazy from foretaste.cli.output.tables import print_table
+lazy from foretaste.evaluation import tuning
+lazy from foretaste.evaluation.entrants import entrant_of
+lazy from foretaste.evaluation.metrics import RATING_METRICS
+lazy from foretaste.evaluation.spaces import space_for
+lazy from foretaste.models.catalog import setting_value
 
 TRIALS_SHOWN = 5
 
@@ -66,11 +71,6 @@ def tune(
     foretaste tune ratings.csv --model factors --search regularization=1..50 --seconds 60
     foretaste tune --events views.csv --model implicit-als --metric recall --top 20
     """
-    from foretaste.evaluation.entrants import entrant_of
-    from foretaste.evaluation.spaces import space_for
-    from foretaste.evaluation.tuning import checked_metric, tune
-    from foretaste.extras import import_extra
-
     sources = sources or []
     if output is not None:
         check_output(output, [*sources, *(events.file or []), testing.test, items.file, users.file])
@@ -79,10 +79,10 @@ def tune(
     settings = testing.settings() | lists.settings()
     # Typos are refused before a long read.
     start = entrant_of(spec)
-    metric = checked_metric(start, metric and metric.replace("-", "_"))
+    metric = tuning.checked_metric(start, metric and metric.replace("-", "_"))
     space_for(start.model, space)
     data, test = testing.read(sources, events, reading)
-    tuned = tune(
+    tuned = tuning.tune(
         spec,
         data,
         metric=metric,
@@ -109,9 +109,6 @@ def tune(
 
 
 def _span(text: str) -> tuple[str, Any]:
-    from foretaste.checks import is_number
-    from foretaste.models.catalog import setting_value
-
     name, equals, values = text.partition("=")
     ends = tuple(map(setting_value, values.split("..")))
     is_range = len(ends) == 2 and all(map(is_number, ends))
@@ -121,10 +118,7 @@ def _span(text: str) -> tuple[str, Any]:
     return name.strip().replace("-", "_"), ends if is_range else choices
 
 
-def _print_search(tuned: "Tuned") -> None:
-    from foretaste.cli.output.tables import print_table
-    from foretaste.evaluation.metrics import RATING_METRICS
-
+def _print_search(tuned: tuning.Tuned) -> None:
     metric = tuned.metric
     descending = metric not in RATING_METRICS
     trials = tuned.trials.sort(metric, descending=descending, nulls_last=True, maintain_order=True)

@@ -15,6 +15,8 @@ from foretaste.cli.options.reading import (
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
 from foretaste.files import locked
+lazy from foretaste.io.table import NoRowsError
+lazy from foretaste.queries.update import outdated
 
 
 def update(
@@ -36,8 +38,6 @@ def update(
     foretaste update shop.ft --events today.csv -o shop.ft
     foretaste update films.ft --items new-films.csv -o films.ft
     """
-    from foretaste.queries.update import outdated
-
     if not (sources or events.file or items.file or users.file):
         raise ForetasteError("Give RATINGS, --events FILE, --items FILE or --users FILE.")
     check_output(output, [*(sources or []), *(events.file or []), items.file, users.file])
@@ -92,8 +92,6 @@ def update(
 
 def _unless_empty(read: Callable[..., Any], *arguments: Any) -> Any:
     """A quiet day leaves an empty file, which must not stop a nightly job."""
-    from foretaste.io.table import NoRowsError
-
     try:
         return read(*arguments)
     except NoRowsError as error:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from foretaste.cli.options.flags import Option
-
-if TYPE_CHECKING:
-    from foretaste.models.base import Model
+lazy from foretaste.models.base import Model
 
 Cluster = Annotated[
     str | None,
@@ -16,7 +14,7 @@ Cluster = Annotated[
 
 
 @contextmanager
-def on_cluster(address: str | None, fitting: "Model | None" = None) -> Iterator[Any]:
+def on_cluster(address: str | None, fitting: Model | None = None) -> Iterator[Any]:
     """`foretaste.cluster` once it is connected, or `None` if there is no address."""
     if address is None:
         yield None

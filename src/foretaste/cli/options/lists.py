@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from foretaste.cli.options import naming
 from foretaste.cli.options.flags import Flags, Option
 from foretaste.errors import ForetasteError
-
-if TYPE_CHECKING:
-    from foretaste.models.base import Model
+lazy from foretaste.models.base import Model
+lazy from foretaste.queries.conditions import Not, Range, item_columns
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(>=|<=|!=|==|=|<|>)\s*(.+?)\s*", re.DOTALL)
 
@@ -48,7 +47,7 @@ class Filters(Flags):
     ] = None
     deny: Annotated[str | None, Option(metavar="FILE", help="Never these items.")] = None
 
-    def settings(self, model: "Model", encoding: str | None = None) -> dict[str, Any]:
+    def settings(self, model: Model, encoding: str | None = None) -> dict[str, Any]:
         return {
             "where": [_condition(model, text) for text in self.where] if self.where else None,
             "allow": naming.items_listed(model, self.allow, encoding),
@@ -56,9 +55,7 @@ class Filters(Flags):
         }
 
 
-def _condition(model: "Model", text: str) -> dict[str, Any]:
-    from foretaste.queries.conditions import Not, Range, item_columns
-
+def _condition(model: Model, text: str) -> dict[str, Any]:
     if not (found := _CONDITION.fullmatch(text)):
         raise ForetasteError(
             f"--where takes a condition like genres=Horror or 'year>=1990', not {text!r}. "

@@ -1,13 +1,15 @@
 """Models as the shell names, loads and saves them."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+lazy from rich.filesize import decimal
+
+from foretaste.checks import check_seed
 from foretaste.cli.options.flags import Argument, Option
 from foretaste.cli.options.paths import expanded
 from foretaste.cli.output import terminal
-
-if TYPE_CHECKING:
-    from foretaste.recommender import Recommender
+lazy from foretaste.models.catalog import from_spec, load
+lazy from foretaste.recommender import Recommender
 
 SPEC_HELP = (
     "bayes, factors, item-knn, user-knn, slope-one, co-clustering, svd, bias or mean. "
@@ -25,9 +27,6 @@ Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same res
 
 def model_from(spec: str, seed: int = 0) -> Any:
     """An unfitted model or ranker. It takes the seed if it uses one and its spec gives none."""
-    from foretaste.checks import check_seed
-    from foretaste.models.catalog import from_spec
-
     check_seed(seed)
     model = from_spec(spec)
     takes_seed = "seed" in model.get_params() and "seed" not in spec
@@ -36,17 +35,13 @@ def model_from(spec: str, seed: int = 0) -> Any:
 
 def load_model(path: str) -> Any:
     """Load, and say what was read."""
-    from foretaste.models.catalog import load
-
     model = load(expanded(path))
     terminal.notice(f"Read {path}: {_summary(model)}.")
     return model
 
 
-def save_model(model: "Recommender", path: str, *, ratings: bool = True) -> None:
+def save_model(model: Recommender, path: str, *, ratings: bool = True) -> None:
     """Save, and say what was written."""
-    from rich.filesize import decimal
-
     model.save(path, ratings=ratings)
     size = decimal(expanded(path).stat().st_size)
     what = "ratings" if model.fitted.data.scale else "events"
@@ -54,7 +49,7 @@ def save_model(model: "Recommender", path: str, *, ratings: bool = True) -> None
     terminal.notice(f"Wrote {path} ({size}, {held}): {_summary(model)}.")
 
 
-def _summary(model: "Recommender") -> str:
+def _summary(model: Recommender) -> str:
     scale, (n_ratings, n_events) = model.fitted.data.scale, model.fitted.data.sizes
     counts = [(n_ratings, "rating")] * bool(scale) + [(n_events, "unrated pair")] * bool(n_events)
     counts += [(len(model.users_), "user"), (len(model.items_), "item")]

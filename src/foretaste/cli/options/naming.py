@@ -4,17 +4,22 @@ import os
 import re
 from collections.abc import Sequence
 from itertools import filterfalse
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+lazy import polars as pl
 
 from foretaste.cli.options.flags import Option
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError, listed
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from foretaste.models.base import Model
-    from foretaste.queries.fold_in import Newcomer
+lazy from foretaste.data.ids import UNKNOWN
+lazy from foretaste.data.training import ITEMS
+lazy from foretaste.io.exports import read_export, rescaled
+lazy from foretaste.io.reading import read_listed
+lazy from foretaste.io.table import NoRowsError
+lazy from foretaste.models.base import Model
+lazy from foretaste.queries.fold_in import Newcomer
+lazy from foretaste.queries.matching import match_titles
+lazy from foretaste.queries.search import find_item, find_items, found_rows, titled
 
 Rated = Annotated[
     list[str] | None,
@@ -28,10 +33,8 @@ Rated = Annotated[
 _RATED = re.compile(r"(.+?) *= *([-+]?[0-9]*[.,]?[0-9]+)", re.DOTALL)
 
 
-def item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
+def item_named(model: Model, text: str, *, partial: bool = True) -> Any:
     """The id for an id or a title. Says which item a title was taken for."""
-    from foretaste.queries.search import find_item, titled
-
     item = find_item(model, text, partial=partial)
     if item != text:
         terminal.notice(f"Took {text!r} as {title(model, item)}.")
@@ -41,11 +44,7 @@ def item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
     return item
 
 
-def known_item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
-    from foretaste.data.ids import UNKNOWN
-    from foretaste.data.training import ITEMS
-    from foretaste.queries.search import found_rows
-
+def known_item_named(model: Model, text: str, *, partial: bool = True) -> Any:
     item = item_named(model, text, partial=partial)
     if model.fitted.ids[ITEMS].row(item) != UNKNOWN:
         return item
@@ -61,27 +60,19 @@ def known_item_named(model: "Model", text: str, *, partial: bool = True) -> Any:
     )
 
 
-def title(model: "Model", item: Any) -> str:
+def title(model: Model, item: Any) -> str:
     """An item as a sentence names it."""
     label = _label(model, item)
     return f"item {item}" if label is None else label if label == item else f"{label} [id {item}]"
 
 
 def items_listed(
-    model: "Model", path: str | None, encoding: str | None
-) -> "pl.Series | pl.DataFrame | None":
+    model: Model, path: str | None, encoding: str | None
+) -> pl.Series | pl.DataFrame | None:
     """The ids in a file of ids or titles, with their users if it names any.
 
     Says how many of them the model knows.
     """
-    import polars as pl
-
-    from foretaste.data.ids import UNKNOWN
-    from foretaste.data.training import ITEMS
-    from foretaste.io.reading import read_listed
-    from foretaste.io.table import NoRowsError
-    from foretaste.queries.search import find_items
-
     if path is None:
         return None
     try:
@@ -109,7 +100,7 @@ def split_rated(words: list[str] | None, rated: list[str] | None) -> tuple[list[
     return others, [*rated, *filter(_RATED.fullmatch, words)]
 
 
-def newcomer(model: "Model", rated: list[str], had: Sequence[str] = ()) -> "Newcomer":
+def newcomer(model: Model, rated: list[str], had: Sequence[str] = ()) -> Newcomer:
     items = [str(item_named(model, text)) for text in had]
     if not rated:
         return model.for_user(items)
@@ -130,12 +121,8 @@ def newcomer(model: "Model", rated: list[str], had: Sequence[str] = ()) -> "Newc
     return model.for_user(ratings)
 
 
-def _exported(model: "Model", path: str) -> dict[str, float | None]:
+def _exported(model: Model, path: str) -> dict[str, float | None]:
     """The ratings in one person's export. Says how many of its titles the model lacks."""
-    from foretaste.data.training import ITEMS
-    from foretaste.io.exports import read_export, rescaled
-    from foretaste.queries.matching import match_titles
-
     export, scale = read_export(path), model.fitted.data.scale
     items = match_titles(model.fitted, export.rows["titles"], export.rows["years"])
     titles = export.rows["titles"].list.first().fill_null("")
@@ -173,8 +160,6 @@ def user_and_item(words: list[str], rated: list[str]) -> tuple[str | None, str]:
     raise ForetasteError(f"{wanted}{got}.{' Quote a title with spaces.' * (len(words) > n_wanted)}")
 
 
-def _label(model: "Model", item: Any) -> str | None:
-    from foretaste.data.training import ITEMS
-
+def _label(model: Model, item: Any) -> str | None:
     labels = model.fitted.labels[ITEMS]
     return None if labels is None else labels.for_ids([item])[0]

@@ -4,20 +4,22 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 from warnings import catch_warnings
+
+lazy import polars as pl
 
 from foretaste.cli.options.flags import Argument, Flags, Option, split_at_commas
 from foretaste.cli.options.paths import is_model_file
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError, Setting
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from foretaste.data.attributes import Attributes
-    from foretaste.data.events import Events
-    from foretaste.data.ratings import Ratings
+lazy from foretaste.data.attributes import Attributes
+lazy from foretaste.data.events import Events
+lazy from foretaste.data.ratings import Ratings
+lazy from foretaste.datasets import is_movielens, movielens, movielens_attributes
+lazy from foretaste.io.attributes import LeftOutWarning, read_attributes
+lazy from foretaste.io.reading import read_events, read_pairs, read_ratings
+lazy from foretaste.io.report import summary
 
 RatingsFiles = Annotated[
     list[str] | None,
@@ -62,9 +64,7 @@ class PairReading(Flags):
     )
     encoding: Annotated[str | None, _flag("If not UTF-8: latin-1, cp949, ...", "NAME")] = None
 
-    def pairs(self, source: str) -> "pl.DataFrame":
-        from foretaste.io.reading import read_pairs
-
+    def pairs(self, source: str) -> pl.DataFrame:
         pairs = read_pairs(source, **self.pair_settings())
         users, items = (pairs[side].n_unique() for side in ("user", "item"))
         counts = (len(pairs), "pair"), (users, "user"), (items, "item")
@@ -115,12 +115,8 @@ class Reading(PairReading):
 
     def ratings(
         self, sources: str | Sequence[str], scale: tuple[float, float] | None = None
-    ) -> "Ratings":
+    ) -> Ratings:
         """Read, and say what was read. `scale` stands in where --scale was not given."""
-        from foretaste.datasets import is_movielens, movielens
-        from foretaste.io.reading import read_ratings
-        from foretaste.io.report import summary
-
         sources = [sources] if isinstance(sources, str) else list(sources)
         if model := next(filter(is_model_file, sources), None):
             raise ForetasteError(f"{model} is a model file, and ratings are needed here.")
@@ -168,12 +164,8 @@ class EventFile(Flags):
         """`read_events`' settings: these flags, and otherwise the given ones."""
         return replace(reading, **_details(self)).event_settings()
 
-    def read(self, reading: Reading, alone: bool) -> "Events | None":
+    def read(self, reading: Reading, alone: bool) -> Events | None:
         """Read, and say what was read. `alone`, with no ratings, the usual flags apply here."""
-        from foretaste.datasets import is_movielens, movielens
-        from foretaste.io.reading import read_events
-        from foretaste.io.report import summary
-
         _details(self)  # refuses flags that have no file
         if not self.file:
             return None
@@ -212,11 +204,9 @@ class _Table(Flags):
     encoding: Annotated[str | None, _detail("By default that of --encoding.", "NAME")] = None
 
     def read(
-        self, encoding: str | None = None, like: "Attributes | None" = None
-    ) -> "Attributes | None":
+        self, encoding: str | None = None, like: Attributes | None = None
+    ) -> Attributes | None:
         """Read, and say what was read. `encoding` is the ratings', `like` the model's table."""
-        from foretaste.datasets import is_movielens, movielens_attributes
-
         details = _details(self)
         if self.file is None:
             return None
@@ -229,11 +219,7 @@ class _Table(Flags):
         terminal.notice(f"Read {_name(self.file)}: {table.described(self.prefix[:-1])}.")
         return table
 
-    def _read_file(
-        self, file: str, encoding: str | None, like: "Attributes | None"
-    ) -> "Attributes":
-        from foretaste.io.attributes import LeftOutWarning, read_attributes
-
+    def _read_file(self, file: str, encoding: str | None, like: Attributes | None) -> Attributes:
         columns = [] if self.columns == ["none"] else split_at_commas(self.columns)
         settings = _file_settings(self)
         settings.update(

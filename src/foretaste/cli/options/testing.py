@@ -1,17 +1,18 @@
 """The flags that `evaluate` and `tune` share: what is held out, and how lists are judged."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from foretaste.cli.options.flags import Flags, Option, split_at_commas
 from foretaste.cli.options.models import RANKER_HELP, SPEC_HELP
 from foretaste.cli.options.reading import EventFile, Reading
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
-
-if TYPE_CHECKING:
-    from foretaste.data.events import Events
-    from foretaste.data.ratings import Ratings
+lazy from foretaste.data.events import Events
+lazy from foretaste.data.ratings import Ratings
+lazy from foretaste.evaluation.comparison import read_data
+lazy from foretaste.evaluation.holdout import read_test
+lazy from foretaste.io.report import summary
 
 MODEL_HELP = f"{SPEC_HELP} Or a ranker: {RANKER_HELP}."
 
@@ -46,12 +47,8 @@ class Testing(Flags):
 
     def read(
         self, sources: list[str], events: EventFile, reading: Reading
-    ) -> tuple["Ratings | Events", "Ratings | Events | None"]:
+    ) -> tuple[Ratings | Events, Ratings | Events | None]:
         """Read the data and the test file, if there is one, and say what was read."""
-        from foretaste.evaluation.comparison import read_data
-        from foretaste.evaluation.holdout import read_test
-        from foretaste.io.report import summary
-
         if not sources and not events.file:
             raise ForetasteError("Give RATINGS, or --events, or both.")
         ratings = reading.ratings(sources) if sources else None

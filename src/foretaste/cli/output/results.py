@@ -6,15 +6,17 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
+
+lazy import polars as pl
 
 from foretaste.cli.options.flags import Flags, Option
 from foretaste.cli.options.paths import check_output
 from foretaste.cli.output import terminal
 from foretaste.errors import ForetasteError
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from foretaste.cli.output.tables import print_table
+lazy from foretaste.files import replacing
+lazy from foretaste.io.writing import format_of, write_table
 
 Format = Annotated[
     Literal["table", "csv", "json"],
@@ -43,13 +45,10 @@ class Output(Flags):
 
     def show(
         self,
-        table: "pl.DataFrame | Iterable[pl.DataFrame]",
+        table: pl.DataFrame | Iterable[pl.DataFrame],
         decimals: Mapping[str, int] | None = None,
     ) -> None:
         """Print or write a frame, or frames one at a time. `decimals` is for the readable table."""
-        from foretaste.cli.output.tables import print_table
-        from foretaste.io.writing import write_table
-
         if self.path is not None:
             lengths: list[int] = []
             write_table(_measured(table, lengths), self.path, self._file_format(self.path))
@@ -63,10 +62,6 @@ class Output(Flags):
 
     def show_object(self, facts: dict[str, Any]) -> None:
         """One JSON object, or for CSV and Parquet one row, in which nested values are JSON."""
-        import polars as pl
-
-        from foretaste.files import replacing
-
         if (self._file_format(self.path) if self.path else self.format) != "json":
             nested = {k: json.dumps(v) for k, v in facts.items() if isinstance(v, dict | list)}
             self.show(pl.DataFrame([facts | nested]))
@@ -78,8 +73,6 @@ class Output(Flags):
             terminal.notice(f"Wrote {self.path}.")
 
     def _file_format(self, path: str) -> str:
-        from foretaste.io.writing import format_of
-
         if self.format == "table":
             return format_of(path)
         named: str = self.format
@@ -99,10 +92,8 @@ class _Screen(io.RawIOBase):
 
 
 def _measured(
-    table: "pl.DataFrame | Iterable[pl.DataFrame]", lengths: list[int]
-) -> "Iterator[pl.DataFrame]":
-    import polars as pl
-
+    table: pl.DataFrame | Iterable[pl.DataFrame], lengths: list[int]
+) -> Iterator[pl.DataFrame]:
     for frame in [table] if isinstance(table, pl.DataFrame) else table:
         lengths.append(len(frame))
         yield frame

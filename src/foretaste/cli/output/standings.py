@@ -6,29 +6,27 @@ import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import TYPE_CHECKING
+
+lazy import polars as pl
 
 from foretaste.cli.options.flags import Flags
 from foretaste.cli.output import terminal
 from foretaste.errors import without_password
+lazy from foretaste.cli.output.tables import GAP, print_table
+lazy from foretaste.evaluation import readable, verdict
+lazy from foretaste.evaluation.entrants import entrant_of
+lazy from foretaste.evaluation.readable import Standings
+lazy from foretaste.evaluation.results import Evaluation
 
-if TYPE_CHECKING:
-    from foretaste.evaluation.readable import Standings
-    from foretaste.evaluation.results import Evaluation
 
-
-def print_evaluation(evaluation: "Evaluation") -> None:
-    from foretaste.evaluation import readable, verdict
-
+def print_evaluation(evaluation: Evaluation) -> None:
     terminal.say(readable.basis(evaluation))
     print_tables(evaluation)
     for sentence in verdict.on_ratings(evaluation) + verdict.on_lists(evaluation):
         terminal.say(sentence)
 
 
-def print_tables(evaluation: "Evaluation") -> None:
-    from foretaste.evaluation import readable
-
+def print_tables(evaluation: Evaluation) -> None:
     if evaluation.by_rmse:
         _print_table(readable.of_ratings(evaluation))
     for k in evaluation.procedure.cutoffs:
@@ -39,8 +37,6 @@ def print_tables(evaluation: "Evaluation") -> None:
 
 def fit_command(sources: list[str], spec: str, ranker: str, *groups: Flags) -> str:
     """The line that fits a model on the same files, read in the same way. It holds no password."""
-    from foretaste.evaluation.entrants import entrant_of
-
     flags = [word for group in groups for word in _words(group)]
     flags += ["--ranker", ranker] * (ranker != "auto" and entrant_of(spec).predicts)
     words = "foretaste", "fit", *sources, *flags, "--model", spec, "-o", "model.ft"
@@ -67,12 +63,8 @@ def _words(group: Flags) -> Iterator[str]:
                 yield from (f"--{name}", each)
 
 
-def _print_table(standings: "Standings") -> None:
+def _print_table(standings: Standings) -> None:
     """Columns that a terminal has no room for follow in a table of their own."""
-    import polars as pl
-
-    from foretaste.cli.output.tables import GAP, print_table
-
     (_, names), *columns = standings.cells.items()
     room = shutil.get_terminal_size()[0] if sys.stdout.isatty() else sys.maxsize
     tables: list[dict[str, list[str]]] = []

@@ -54,8 +54,8 @@ def tally(values: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.int64]]
         return distinct.astype(np.float64, copy=False), counts
     parts = each_block(len(values), lambda block: np.unique(values[block], return_counts=True))
     distinct, rows = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
-    counts = np.bincount(rows, np.concatenate([part[1] for part in parts]))
-    return distinct.astype(np.float64), counts.astype(np.int64)
+    sums = np.bincount(rows, np.concatenate([part[1] for part in parts]))
+    return distinct.astype(np.float64), sums.astype(np.int64)
 
 
 def _are_continuous(values: NDArray[Any]) -> bool:
@@ -136,10 +136,10 @@ def _marker(distinct: NDArray[np.float64], counts: NDArray[np.int64]) -> float |
             return float(ends[0][0])
     # Typing slips, such as 33 and 55: a few values above a short scale, and far from it or far
     # rarer than its top. Real scales are often thin at the bottom, but not at the top.
-    above = counts.sum() - np.cumsum(counts)
+    beyond = counts.sum() - np.cumsum(counts)
     for top in range(max(2, n - 21), min(n - 1, 101)):
-        is_far = gaps[top] >= distinct[top] - distinct[0] and 20 * above[top] <= counts.sum()
-        if is_far or (top <= 20 and 200 * above[top] <= counts[top]):
+        is_far = gaps[top] >= distinct[top] - distinct[0] and 20 * beyond[top] <= counts.sum()
+        if is_far or (top <= 20 and 200 * beyond[top] <= counts[top]):
             return float(distinct[top + 1])
     low, second, high = distinct[0], distinct[1], distinct[-1]
     stands_off = gaps[0] > 1.5 * np.median(gaps) or (low == -1 and second == 0 and high >= 4)

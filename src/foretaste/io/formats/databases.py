@@ -35,7 +35,7 @@ def read_query(source: Any, query: str) -> RawTable:
     try:
         with _connected(address) if address else _kept_open(source) as connection:
             return table_of(name, _result(connection, query))
-    except (ForetasteError, MemoryError):
+    except ForetasteError, MemoryError:
         raise
     except Exception as error:  # each driver has errors of its own
         reason = str(error).partition("\n")[0]

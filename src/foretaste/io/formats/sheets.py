@@ -8,6 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import polars as pl
+lazy import fastexcel
 
 from foretaste.errors import ForetasteError, Setting, listed, quoted
 from foretaste.io.formats.headers import HEAD_ROWS, columns_of, find_start
@@ -17,8 +18,6 @@ from foretaste.io.table import RawTable
 
 
 def read_workbook(file: File, options: ReadOptions) -> RawTable:
-    import fastexcel
-
     book = fastexcel.read_excel(file.data[:])
     names = book.sheet_names
     if options.sheet is not None:

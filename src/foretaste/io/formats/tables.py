@@ -138,7 +138,7 @@ def _with_partitions(table: RawTable, options: ReadOptions) -> RawTable:
 def _readable(file: File, kind: str) -> Iterator[None]:
     try:
         yield
-    except (ForetasteError, MemoryError):
+    except ForetasteError, MemoryError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         reason = quoted(str(error).partition("\n")[0])

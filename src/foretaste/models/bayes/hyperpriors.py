@@ -1,6 +1,8 @@
 """The priors on priors, by which the sampler learns every variance from the ratings."""
 
 import numpy as np
+lazy from scipy.linalg.lapack import dtrtri
+lazy from scipy.special import gammaln
 
 from foretaste.kernels.jit import Array
 
@@ -59,8 +61,6 @@ class Multiples:
         self.values, self.means = 2 * random.standard_gamma(shapes / 2) / rates, shapes / rates
 
     def _evidence(self, nu: float, squares: Array) -> float:
-        from scipy.special import gammaln
-
         constants = gammaln((nu + self._distinct) / 2) - gammaln(nu / 2) + nu / 2 * np.log(nu)
         return constants @ self._repeats - (nu + self.counts) @ np.log(nu + squares) / 2
 
@@ -73,6 +73,4 @@ def draw_precisions(groups: Array, white: Array, random: np.random.Generator) ->
 
 
 def inverse_lower(lower: Array) -> Array:
-    from scipy.linalg.lapack import dtrtri
-
     return dtrtri(lower, lower=1)[0]

@@ -8,6 +8,7 @@ from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from foretaste.fitted.archive import Archive, require
 from foretaste.kernels.jit import Array, f32
@@ -163,8 +164,6 @@ def _grid(distinct: Array, counts: Array, scale: tuple[float, float]) -> Array |
 
 def _bins(distinct: Array, counts: Array) -> tuple[Array, Array]:
     """The two ends, and any value that many ratings share, have a bin to themselves."""
-    from scipy.special import ndtri
-
     shares = counts / (counts.sum() + 1)
     upto = np.cumsum(shares) + 0.5 / (counts.sum() + 1)
     lower, upper = ndtri(upto - shares) / BIN_WIDTH, ndtri(upto) / BIN_WIDTH

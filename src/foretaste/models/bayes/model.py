@@ -15,16 +15,16 @@ from foretaste.kernels.simd import padded
 from foretaste.kernels.threads import single_threaded_blas
 from foretaste.memory import check_memory
 from foretaste.models.base import Model
-from foretaste.models.bayes.average import Average
-from foretaste.models.bayes.chain import Chain
 from foretaste.models.bayes.implicit import ImplicitFeatures
 from foretaste.models.bayes.levels import Marginal
 from foretaste.models.bayes.posterior import Posterior, restore_posterior
 from foretaste.models.bayes.side_features import SideFeatures, encoded
-from foretaste.models.bayes.summary import summarise
-from foretaste.models.bayes.uncertainty import uncertainty_of
 from foretaste.progress import track
 from foretaste.queries.panel import Uncertainty
+lazy from foretaste.models.bayes.average import Average
+lazy from foretaste.models.bayes.chain import Chain
+lazy from foretaste.models.bayes.summary import summarise
+lazy from foretaste.models.bayes.uncertainty import uncertainty_of
 
 MOST_FACTORS = 255
 BLOCK = 5  # sweeps over which rows are averaged; on cuts of four training sets, 10 was no better

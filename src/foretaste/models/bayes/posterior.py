@@ -154,7 +154,7 @@ def restore_posterior(archive: Archive, data: TrainingData) -> Posterior:
     for side in plain.sides:  # larger ones would make a row's equations singular
         require(max(side.vectors.max(), -side.vectors.min()) < 1e4, "factors are out of range")
     sections = [archive.section(name) for name in SIDES]
-    by_user, by_item = map(PosteriorVariance.restore, sections, data.shape)
+    by_user, by_item = map(PosteriorVariance.restore, sections, data.shape, strict=True)
     users, items = (
         RowPrior.restore(section.section("prior"), plain.factors + 1, data, side)
         for side, section in enumerate(sections)

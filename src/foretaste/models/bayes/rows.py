@@ -52,7 +52,7 @@ class RowSampler:
         self.factorise_features()
 
     def draw_rows(
-        self, other: "RowSampler", own: Array, partners: Array | None, relaxation: float
+        self, other: RowSampler, own: Array, partners: Array | None, relaxation: float
     ) -> None:
         """Draw every row given the other side. Whitened, the prior is a plain ridge.
 

@@ -98,7 +98,7 @@ class TimeEffects:
             shift += np.where(keys[places] == wanted, effects[places], 0)
         return shift
 
-    def take(self, users: Array) -> "TimeEffects":
+    def take(self, users: Array) -> TimeEffects:
         """`users` has each row's old number, or −1."""
         numbers = np.full(self.n_users, -1)
         numbers[users[users >= 0]] = np.flatnonzero(users >= 0)
@@ -110,7 +110,7 @@ class TimeEffects:
                 windows[seconds] = keys[order], effects[order]
         return TimeEffects(windows, len(users))
 
-    def within(self, ratings: Interactions) -> "TimeEffects":
+    def within(self, ratings: Interactions) -> TimeEffects:
         """Without the periods that hold none of these ratings, which would date forgotten ones."""
         if ratings.times is None:  # a file of format 1 has effects, and no times to check them by
             return self

@@ -11,8 +11,8 @@ from foretaste.data.training import TrainingData
 from foretaste.errors import ForetasteError
 from foretaste.fitted.factor_scorer import FactorScorer, Side
 from foretaste.fitted.priors import Penalty, RidgePrior
-from foretaste.io.columns.scales import checked_scale
 from foretaste.kernels.jit import Array
+lazy from foretaste.io.columns.scales import checked_scale
 
 ById = Mapping[Any, Any]
 
@@ -78,7 +78,7 @@ def _ids(name: str, given: ById) -> Ids:
 def _in_rows(name: str, given: ById, ids: Ids, dimensions: int) -> Array:
     try:
         values = np.array(list(given.values()), np.float64)
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         values = np.array(np.nan)
     if values.ndim != dimensions or not (np.abs(values) < 1e15).all():
         kind = (

@@ -101,7 +101,7 @@ class FactorFit:
             if epoch == len(steps) - 1:
                 with np.errstate(all="ignore"):
                     error = self.training.squared_error(users, self.shifted(ITEMS))
-            self.losses.append(error + sum(map(penalty, self.embeddings, self.ridges)))
+            self.losses.append(error + sum(map(penalty, self.embeddings, self.ridges, strict=True)))
             if self.diverged:
                 return
 

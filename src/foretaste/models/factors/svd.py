@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.linalg import svds
 
 from foretaste.checks import check_whole
 from foretaste.data.interactions import Interactions
@@ -72,8 +74,6 @@ class Projection(Prior):
         factors: int,
         weights: Array | None = None,
     ) -> Embeddings:
-        from scipy.sparse import csr_array
-
         solved = Embeddings.blank(rows.n_rows, factors)
         no_factors = Embeddings.blank(len(other.bias), 0).factors
         solved.bias[:] = self.bias.solve(rows, owners, Embeddings(no_factors, other.bias), 0).bias
@@ -105,9 +105,6 @@ def _residuals(rows: CSR, own_bias: Array, other_bias: Array) -> CSR:
 
 def _decompose(rows: CSR, shape: tuple[int, int], rank: int) -> tuple[Array, Array, Array]:
     """Left vectors, singular values and right vectors, filled up with zeros to the given rank."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.linalg import svds
-
     matrix = csr_array((rows.data.astype(np.float64), rows.indices, rows.indptr), shape=shape)
     if not rows.data.any():
         left, strengths, right = np.empty((shape[0], 0)), np.empty(0), np.empty((0, shape[1]))

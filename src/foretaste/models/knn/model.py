@@ -16,7 +16,7 @@ from foretaste.models.training import LocalTraining
 
 
 class _CallableSetting(str):
-    model: "_KNN"
+    model: _KNN
 
     def __call__(self, a: Any, b: Any) -> float:
         return self.model._similarity(a, b)
@@ -25,14 +25,14 @@ class _CallableSetting(str):
 class _Similarity:
     """`similarity` is a setting and a method: on a model it is the setting's text, callable."""
 
-    def __get__(self, model: "_KNN | None", owner: type) -> str:
+    def __get__(self, model: _KNN | None, owner: type) -> str:
         if model is None:
             return "pearson"
         setting = _CallableSetting(vars(model)["similarity"])
         setting.model = model
         return setting
 
-    def __set__(self, model: "_KNN", value: Any) -> None:
+    def __set__(self, model: _KNN, value: Any) -> None:
         vars(model)["similarity"] = str(value) if isinstance(value, _CallableSetting) else value
 
 

@@ -46,13 +46,21 @@ def with_cold_items(
     root_counts = np.maximum(popularity[catalogue.items[n_warm:]], f32(1))
     blank = np.zeros((len(guesses), 1))
     vectors = {
-        name: Vectors(*map(joined, old, Vectors.of(blank.repeat(len(old.codes), axis=1))))
+        name: Vectors(
+            *map(joined, old, Vectors.of(blank.repeat(len(old.codes), axis=1)), strict=True)
+        )
         for name, old in tables.vectors.items()
     } | {
-        "svd": Vectors(*map(joined, svd, Vectors.of(guesses[:, :rank], 1 / root_counts))),
+        "svd": Vectors(
+            *map(joined, svd, Vectors.of(guesses[:, :rank], 1 / root_counts), strict=True)
+        ),
         "attributes": Vectors.of(likeness[catalogue.items] * is_item),
     }
     priors = dict(
-        zip(tables.priors, map(joined, tables.priors.values(), guesses.T[rank:]), strict=True)
+        zip(
+            tables.priors,
+            map(joined, tables.priors.values(), guesses.T[rank:], strict=True),
+            strict=True,
+        )
     )
     return replace(tables, catalogue=catalogue, vectors=vectors, priors=priors), content

@@ -32,7 +32,7 @@ class Content:
 
     @classmethod
     @single_threaded_blas()
-    def learn(cls, attributes: Attributes, table: pl.DataFrame) -> "Content | None":
+    def learn(cls, attributes: Attributes, table: pl.DataFrame) -> Content | None:
         """Without its regression. `table` has the rows of the items that someone had."""
         encoder = FeatureEncoder.fit(attributes)
         features = _features(encoder, table)
@@ -55,7 +55,7 @@ class Content:
         )
 
     @single_threaded_blas()
-    def predicting(self, table: pl.DataFrame, targets: Array) -> "Content":
+    def predicting(self, table: pl.DataFrame, targets: Array) -> Content:
         """With a regression from the table's rows to those of `targets`."""
         features = _features(self.encoder, table)
         rows = _sample(features)
@@ -77,7 +77,7 @@ class Content:
         archive.section("encoder").put(**arrays)
 
     @classmethod
-    def restore(cls, archive: Archive, n_targets: int) -> "Content":
+    def restore(cls, archive: Archive, n_targets: int) -> Content:
         arrays = archive.section("encoder").all_arrays()
         try:
             encoder = FeatureEncoder.restore(archive.fact("encoding", dict), arrays)

@@ -129,7 +129,7 @@ class FittedBlend(FittedRanker):
             history = replace(history, times=np.full_like(history.times, history.times.max()))
         return super().falls(history, items, entries)
 
-    def revised(self, revision: Revision, data: RankerData) -> "FittedBlend | None":
+    def revised(self, revision: Revision, data: RankerData) -> FittedBlend | None:
         """Histories are read afresh for each list, so only the items' side can change."""
         tables, sources = self.parts, revision.sources[ITEMS]
         is_redescribed = data.item_attributes is not self.data.item_attributes

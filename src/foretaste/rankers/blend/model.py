@@ -19,7 +19,6 @@ from foretaste.rankers.blend.cold import described, with_cold_items
 from foretaste.rankers.blend.content import Content
 from foretaste.rankers.blend.fitted import FittedBlend
 from foretaste.rankers.blend.holdout import hold_out, shortest_usual
-from foretaste.rankers.blend.learning import FINE_POWER, Learner, fine_rank, has_dense_head
 from foretaste.rankers.blend.present import Present
 from foretaste.rankers.blend.signals import RECENCY, SIGNALS, RatingMoments, Signal
 from foretaste.rankers.blend.storage import restore_blend
@@ -32,10 +31,11 @@ from foretaste.rankers.blend.tables import (
     rounded,
     stacked,
 )
-from foretaste.rankers.blend.weighing import weigh
 from foretaste.rankers.blend.weights import Weighed, Weights
 from foretaste.rankers.catalogue import Catalogue
 from foretaste.rankers.history import with_steps
+lazy from foretaste.rankers.blend.learning import FINE_POWER, Learner, fine_rank, has_dense_head
+lazy from foretaste.rankers.blend.weighing import weigh
 
 FEWEST_TO_WEIGH = 2000  # entries; fewer would hardly move the weights from their defaults
 # Updates keep the weights until the data has grown by this factor. On cuts of four training sets,

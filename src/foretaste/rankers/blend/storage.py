@@ -11,7 +11,6 @@ from foretaste.kernels.csr import CSR
 from foretaste.kernels.jit import Array, f32
 from foretaste.kernels.signals import ALIGNMENT
 from foretaste.rankers.blend.content import Content
-from foretaste.rankers.blend.learning import Learner
 from foretaste.rankers.blend.present import Present
 from foretaste.rankers.blend.signals import BY_NAME, RatingMoments
 from foretaste.rankers.blend.tables import (
@@ -28,6 +27,7 @@ from foretaste.rankers.blend.weights import Weighed, Weights
 from foretaste.rankers.catalogue import Catalogue
 from foretaste.rankers.history import with_steps
 from foretaste.rankers.links import links_where, restore_links, store_links, well_supported
+lazy from foretaste.rankers.blend.learning import Learner
 
 BOUND = {"least": -1e6, "below": 1e6}  # far beyond anything learned, and far from overflowing
 

@@ -38,7 +38,7 @@ class Vectors(NamedTuple):
     scales: Array  # (2, columns): what 1 stands for in an item that is scored, and in a history
 
     @classmethod
-    def of(cls, vectors: Array, in_history: Array | float = 1.0) -> "Vectors":
+    def of(cls, vectors: Array, in_history: Array | float = 1.0) -> Vectors:
         units = np.abs(vectors).max(axis=1, initial=0) / 127
         codes = np.rint(vectors / np.maximum(units, 1e-30)[:, None]).astype(np.int8)
         return cls(np.ascontiguousarray(codes.T), np.array([units, units * in_history], f32))
@@ -118,7 +118,7 @@ class Tables:
         rows = np.array(dense, f32)
         return Program(np.array(steps), *self.links, codes, by_column, rows, self.n_warm)
 
-    def batch(self, history: Interactions, item_counts: Array, weights: Array) -> "Batch":
+    def batch(self, history: Interactions, item_counts: Array, weights: Array) -> Batch:
         columns = self.catalogue.column_of[history.indices]
         rows = profiles(self.profile_names, history, item_counts, self.moments)
         peaks = np.empty((history.n_users, len(self.signals)), f32)

@@ -29,7 +29,7 @@ class Weights(NamedTuple):
     @classmethod
     def assumed(
         cls, signals: list[Signal], is_ordered: bool, typical: float, shortest: int
-    ) -> "Weights":
+    ) -> Weights:
         usual = [signal.ordered if is_ordered else signal.unordered for signal in signals]
         values = np.array([usual, np.zeros_like(usual), [s.short for s in signals]], f32)
         return cls(values, typical, shortest)
