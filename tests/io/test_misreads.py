@@ -187,7 +187,7 @@ def npz():
         ("\n<!doctype html>\n<html\n lang=en\n dir=ltr\n>\n", "<!doctype"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n", "version"),
         (b"%PDF-1.7\n1 0 obj\n2 0 obj\n", "%PDF"),
-        (b"\x28\xb5\x2f\xfd\x04\x58\xa1\0\0user,item,rating\n", "(\\xb5/"),
+        (b"\x04\x22\x4d\x18\x64\x40\xa7\0\0user,item,rating\n", '\\x04"M'),  # LZ4
         (pickle.dumps(ROWS), "\\x80"),
         (npz(), "PK"),
     ],

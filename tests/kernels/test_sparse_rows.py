@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from foretaste.kernels.csr import group, transpose
 from foretaste.kernels.embeddings import Formula, score_pair, score_pairs, squared_errors
-from foretaste.kernels.sums import column_sums, moments, row_sums, sum_vectors
+from foretaste.kernels.opinions import opinions
+from foretaste.kernels.sums import column_sums, moments, row_sums, sum_vectors, sums_there_and_back
 from tests.kernels.inputs import (
     dense,
     factor_counts,
@@ -57,12 +58,21 @@ def test_sums(random, shape, factors):
     vectors = random_embeddings(random, shape[1], factors).factors
     assert_allclose(row_sums(rows, by_column), present @ by_column, atol=1e-9)
     assert_allclose(column_sums(rows, by_row, shape[1]), by_row @ present, atol=1e-9)
+    back = (by_row * (present @ by_column)) @ present
+    assert_allclose(sums_there_and_back(rows, by_column, by_row), back, atol=1e-7)
     assert_allclose(sum_vectors(rows, vectors), present @ vectors.astype(float), atol=1e-4)
     weighted = np.nan_to_num(centred + 0.25) @ vectors.astype(float)
     assert_allclose(sum_vectors(rows, vectors, rows.data.astype(np.float32)), weighted, atol=1e-3)
     expected = np.nansum(centred, 1), np.nansum(centred, 0), present.sum(0), np.nansum(centred**2)
     for found, twin in zip(moments(rows, shape[1], 0.25), expected, strict=True):
         assert_allclose(found, twin, atol=1e-9)
+
+
+def test_opinions_on_a_worked_example():
+    """Around a mean of 3, the deviations are −2.5 and 1 for one person, and −5 for the other."""
+    interest, liking = opinions(np.array([0, 3, 3, 4]), np.array([2, np.nan, 3.4, 1]), 3.0, 0.4)
+    assert_allclose(interest, [1 - 2 / 3, 1, 1, -1], rtol=1e-6)
+    assert_allclose(liking, [-2.5 + 1.5 / 5, 0, 1 + 1.5 / 5, -5 + 5 / 4], rtol=1e-6)
 
 
 @given(randoms, shapes, factor_counts)
