@@ -94,7 +94,7 @@ def _parser(suites: dict[str, ModuleType]) -> ArgumentParser:
     add(
         "--peer-python",
         default=Bench.peer_python,
-        help="to install the peers with; 3.12.5+ for LensKit",
+        help="to install the peers with; 3.12.5 or a later 3.12 suits them all",
     )
     add("--page-only", action="store_true", help="rebuild the page from the recorded results")
     return parser

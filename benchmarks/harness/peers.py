@@ -27,14 +27,9 @@ ENVIRONMENTS = [
     Environment(
         ROOT / ".venv-peers",
         ROOT / "benchmarks" / "peers.txt",
-        "LensKit needs Python 3.12.5 or later",
+        "The peers need a Python from 3.12.5 to 3.14",
         oldest_python=(3, 12, 5),
-    ),
-    Environment(
-        ROOT / ".venv-peers-myfm",
-        ROOT / "benchmarks" / "peers-myfm.txt",
-        "myFM needs Python 3.11 or 3.12",
-        too_new_python=(3, 13),
+        too_new_python=(3, 15),
     ),
     Environment(
         ROOT / ".venv-peers-rectools",
