@@ -44,7 +44,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, happening: Any) -> None:
         if not self.said and happening.data["dispatcher"].__module__.startswith(__package__):
             self.said = True
-            announce("Compiling for this processor. This happens once, for up to half a minute.")
+            announce("Compiling for this processor. This happens once, for up to a minute.")
 
     def on_end(self, happening: Any) -> None:
         pass
