@@ -43,24 +43,17 @@ def with_cold_items(
     def joined(old: Array, new: Array) -> Array:
         return np.concatenate([old[..., :n_warm], new.astype(old.dtype)], axis=-1)
 
+    def extended(old: Vectors, new: Vectors) -> Vectors:
+        return Vectors(joined(old.codes, new.codes), joined(old.scales, new.scales))
+
     root_counts = np.maximum(popularity[catalogue.items[n_warm:]], f32(1))
-    blank = np.zeros((len(guesses), 1))
     vectors = {
-        name: Vectors(
-            *map(joined, old, Vectors.of(blank.repeat(len(old.codes), axis=1)), strict=True)
-        )
+        name: extended(old, Vectors.of(np.zeros((len(guesses), len(old.codes)))))
         for name, old in tables.vectors.items()
     } | {
-        "svd": Vectors(
-            *map(joined, svd, Vectors.of(guesses[:, :rank], 1 / root_counts), strict=True)
-        ),
+        "svd": extended(svd, Vectors.of(guesses[:, :rank], 1 / root_counts)),
         "attributes": Vectors.of(likeness[catalogue.items] * is_item),
     }
-    priors = dict(
-        zip(
-            tables.priors,
-            map(joined, tables.priors.values(), guesses.T[rank:], strict=True),
-            strict=True,
-        )
-    )
+    guessed = zip(tables.priors.items(), guesses.T[rank:], strict=True)
+    priors = {name: joined(old, new) for (name, old), new in guessed}
     return replace(tables, catalogue=catalogue, vectors=vectors, priors=priors), content
